@@ -1,0 +1,47 @@
+"""What the user is told when their input cannot be used."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the subject and the remedy, and is shown as it stands."""
+
+
+class Exclusion(NamedTuple):
+    """A subject, or one of their scans, that cannot be used: a row of excluded.tsv."""
+
+    participant_id: str
+    reason: str
+    session_id: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.participant_id} {self.session_id}".strip()
+
+
+def refuse_unusable(excluded: Sequence[Exclusion], *, usable: int, where: str, skip_invalid: bool) -> None:
+    """Stop with every excluded subject and its reason, unless they may be skipped and someone is left."""
+    if not excluded or (skip_invalid and usable):
+        return
+    width = min(40, max(len(one.name) for one in excluded))
+    lines = [f"{len(excluded)} of {len(excluded) + usable} subjects in {where} cannot be used:"]
+    lines += [f"  {one.name:<{width}}  {one.reason}" for one in excluded]
+    lines.append(
+        "Mend them, or pass --skip-invalid to go on without them." if usable else "No usable subject is left."
+    )
+    raise InputError("\n".join(lines))
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Join the first few names for a message: 'a, b, c and 4 more'."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def hint(typed: str, known: Iterable[str]) -> str:
+    """Return ' Did you mean ...?' with the known name nearest to a mistyped one, or '' if none is near."""
+    spellings = {name.casefold(): name for name in known}
+    nearest = get_close_matches(typed.casefold(), spellings, n=1)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,16 @@
+"""The largest inputs that are accepted. Each is above what UK Biobank's 100,000 scans would bring."""
+
+from .errors import InputError
+
+TABLE_BYTES = 2 * 1024**3
+STATS_BYTES = 1024**2
+MODEL_BYTES = 256 * 1024**2
+SUBJECTS = 1_000_000
+FEATURES = 3_000
+CLASSES = 30
+
+
+def check_limit(count: int, limit: int, what: str, where: object, remedy: str) -> None:
+    """Refuse `count` of `what` in `where` if that is past `limit`."""
+    if count > limit:
+        raise InputError(f"{where} has {count:,} {what}; the limit is {limit:,}. {remedy}")
