@@ -1,0 +1,36 @@
+"""The `orgp` command. Each subcommand imports its libraries only when it runs, so that `--help` is quick."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+from .. import __version__
+from . import models, results, study, tables
+from .console import Console
+
+
+@click.group(cls=Console, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="orgp")
+def main() -> None:
+    """Stage people on an ordered continuum, such as CTL < MCI-s < MCI-c < AD, from FreeSurfer results.
+
+    A SOURCE is a SUBJECTS_DIR, one subject's folder, or a table of measures. To see it all at work on
+    simulated data: orgp demo OUT
+    """
+
+
+for _command in (
+    study.demo,
+    study.run,
+    tables.features,
+    tables.labels,
+    models.fit,
+    models.predict,
+    models.adapt,
+    results.evaluate,
+    results.maps,
+):
+    main.add_command(_command)
+if find_spec(f"{__name__}.bids"):
+    main.add_command(import_module(f"{__name__}.bids").bids)

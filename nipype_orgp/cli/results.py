@@ -1,0 +1,67 @@
+"""The commands that make what goes into a paper: `evaluate` and `maps`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..options import Evaluation, Study
+from . import options
+from .checks import EVALUATION_FILES, MAP_FILES, check_folder
+
+map_options = options.together(
+    click.option(
+        "--format",
+        "formats",
+        type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
+        multiple=True,
+        default=["png"],
+        help="Also write the brain figures in this format. Repeatable.",
+    ),
+    click.option("--volume", type=options.FILE, help="Your own aparc+aseg volume to draw on."),
+    click.option("--annot", type=options.FILE, nargs=2, metavar="LH RH", help="Your own .annot files."),
+)
+
+
+def atlas_files(settings: dict[str, Any]) -> list[Path | None]:
+    return [settings["volume"], *(settings["annot"] or ())]
+
+
+def show_results(folder: Path) -> None:
+    """Print the table of results of the evaluation in `folder`."""
+    import json
+
+    from ..evaluation import summary
+
+    click.echo(summary(json.loads((folder / "metrics.json").read_bytes())))
+
+
+@click.command(short_help="Measure the model on held-out people.")
+@options.sources
+@options.out_folder
+@options.study
+@options.evaluation
+def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluation) -> None:
+    """Cross-validate on the labelled people in each SOURCE, or test on a cohort of them with --test."""
+    check_folder(out, EVALUATION_FILES, [*sources, *study.files])
+    from ..steps.evaluate import evaluate_study
+
+    evaluate_study(sources, study, out, evaluation)
+    show_results(out)
+    click.echo(f"\nWrote the metrics and predictions in {out}")
+
+
+@click.command(short_help="Draw a model's weights on the brain.")
+@options.model
+@options.out_folder
+@click.option(
+    "--fold-weights", type=options.FILE, help="An evaluation's fold_weights.tsv, to show stability."
+)
+@map_options
+def maps(model: Path, out: Path, **settings: Any) -> None:
+    """Write MODEL's weights and activation pattern as figures, GIFTI, NIfTI and a table."""
+    check_folder(out, MAP_FILES, [model, settings["fold_weights"], *atlas_files(settings)])
+    from ..steps.maps import export_maps
+
+    export_maps(model, out, **settings)
+    click.echo(f"Wrote the maps in {out}")

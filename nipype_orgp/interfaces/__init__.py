@@ -1,0 +1,34 @@
+"""Nipype interfaces: files in, one step, files out. None returns a stale result from Nipype's cache."""
+
+import os
+from importlib import import_module
+
+# Nipype asks a server for its latest version on import and whenever an interface is made, unless this is
+# set. It reads the variable each time, and worker processes inherit it.
+os.environ.setdefault("NIPYPE_NO_ET", "1")
+
+# Loaded on first use: Nipype's FreeSurfer package is slow to import, and most graphs do without it.
+_HOMES = {
+    "AparcStats2Table": "stats2table",
+    "AsegStats2Table": "stats2table",
+    "ExtractFeatures": "tables",
+    "LabelVisits": "tables",
+    "ORGPAdapt": "model",
+    "ORGPEvaluate": "results",
+    "ORGPFit": "model",
+    "ORGPPredict": "model",
+    "ReconAll": "reconall",
+    "StudyReport": "results",
+    "WeightMaps": "results",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> type:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"{__name__} has no interface {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

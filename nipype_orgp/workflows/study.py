@@ -1,0 +1,82 @@
+"""A whole study as one graph: features, the model, its evaluation, the maps and the report."""
+
+from typing import Any
+
+from nipype import IdentityInterface, Node, Workflow
+
+from ..interfaces.model import ORGPFit
+from ..interfaces.results import ORGPEvaluate, StudyReport, WeightMaps
+from ..interfaces.specs import EvaluationInputs, StudyInputs
+from ..interfaces.tables import StudyFeatures
+from .wiring import connect_alike, input_node
+
+INPUTS = (
+    "sources",
+    "excluded_file",
+    *StudyInputs().get(),
+    *EvaluationInputs().get(),
+    "formats",
+    "volume",
+    "annot",
+)
+OUTPUTS = (
+    "features_file",
+    "model_file",
+    "evaluation_dir",
+    "metrics_file",
+    "predictions_file",
+    "excluded_file",
+    "maps_dir",
+    "report_dir",
+    "report_file",
+)
+
+
+def init_study_wf(
+    *, name: str = "study_wf", extractor: str = "builtin", num_threads: int = 1, **inputs: Any
+) -> Workflow:
+    """Build the graph that `orgp run` runs.
+
+    `inputnode` has the fields in INPUTS: `sources` and `participants_file`, which it needs, and every option
+    of ORGPEvaluate and WeightMaps. Keywords set them. `outputnode` has the fields in OUTPUTS.
+
+    With `extractor="freesurfer"`, stats files are read by FreeSurfer's own table tools. `num_threads` is the
+    number of cores that the evaluation takes.
+    """
+    wf = Workflow(name=name)
+    inputnode = input_node(INPUTS, inputs)
+    features = Node(StudyFeatures(), name="features", mem_gb=2)
+    fit = Node(ORGPFit(), name="fit", mem_gb=2)
+    evaluate = Node(ORGPEvaluate(), name="evaluate", mem_gb=2 + 0.25 * num_threads, n_procs=num_threads)
+    maps = Node(WeightMaps(), name="maps", mem_gb=2)
+    report = Node(StudyReport(), name="report", mem_gb=2)
+    outputnode = Node(IdentityInterface(fields=OUTPUTS), name="outputnode")
+
+    if extractor == "builtin":
+        wf.connect(inputnode, "sources", features, "sources")
+    elif extractor == "freesurfer":
+        from .recon import init_tables_wf
+
+        tables = init_tables_wf()
+        wf.connect(inputnode, "sources", tables, "inputnode.sources")
+        wf.connect(inputnode, "features", tables, "inputnode.features")
+        wf.connect(tables, "outputnode.sources", features, "sources")
+        wf.connect(tables, "outputnode.excluded_file", features, "untabled_file")
+    else:
+        raise ValueError(f"The extractor is 'builtin' or 'freesurfer', not {extractor!r}.")
+    connect_alike(wf, inputnode, features, but=["sources"])
+
+    for node in (fit, evaluate, maps, report):
+        connect_alike(wf, inputnode, node, but=["excluded_file"])
+    for source, targets in (
+        (features, (fit, evaluate, report)),
+        (fit, (maps, report)),
+        (evaluate, (maps, report, outputnode)),
+        (maps, (report, outputnode)),
+        (report, (outputnode,)),
+    ):
+        for target in targets:
+            connect_alike(wf, source, target)
+    wf.connect(features, "features_file", outputnode, "features_file")
+    wf.connect(fit, "model_file", outputnode, "model_file")
+    return wf
