@@ -1,0 +1,80 @@
+"""Signs that a segmentation needs a look. A flagged scan is still trained on and scored."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from .checks import TYPICAL_ICV, Array
+from .regions import BY_FEATURE, Region
+
+FLAGS = {
+    "implausible": "A region is far thinner, thicker, smaller or larger than age or disease makes it.",
+    "small-icv": "The intracranial volume is smaller than the brain in it, so every volume is inflated.",
+    "asymmetry": "Left and right differ grossly, as when the segmentation fails on one side.",
+    "partial-qc": "ADNI's quality control passed only part of the segmentation.",
+}
+
+_THICKNESS_MM = (1.0, 4.8)
+# Against the typical share of the ICV. Atrophy shrinks tissue and swells the ventricles, never the reverse.
+_TISSUE = (1 / 5, 2.5)
+_CALLOSUM = (1 / 6, 4)
+_FLUID = (0, 15)
+# The larger side over the smaller.
+_LOPSIDED_THICKNESS = 1.8
+_LOPSIDED_CEREBRUM = 1.2
+_LOPSIDED_STRUCTURE = 2.2
+_LOPSIDED_SMALL = 3.5
+_LOPSIDED_MEAN_THICKNESS = 1.12
+_CEREBRUM = ("Cerebral-Cortex", "Cerebral-White-Matter")
+
+
+def flag_scans(features: Mapping[str, Array], raw: pd.DataFrame, icv: Array, earlier: list[str]) -> list[str]:
+    """Return each scan's flags, joined by ';', with those that its source already gave it.
+
+    `features` are finished. `raw` has each side's own measurement, where the source held them.
+    """
+    regions = [BY_FEATURE[name] for name in features if name in BY_FEATURE]
+    raised = {name: np.zeros(len(icv), dtype=bool) for name in ("implausible", "small-icv", "asymmetry")}
+    brain = np.zeros(len(icv))
+    thickness = np.zeros((2, len(icv)))
+    for region in regions:
+        value = features[region.feature]
+        sides = [raw[name].to_numpy() for name in region.measures if name in raw]
+        low, high = _plausible(region)
+        for side in (value, *(side if region.kind == "thickness" else side / icv for side in sides)):
+            raised["implausible"] |= (side < low) | (side > high)
+        if region.kind == "volume":
+            brain += value * len(region.measures)
+        if len(sides) == 2 and not region.fluid:
+            raised["asymmetry"] |= _lopsided(sides[0], sides[1], _most_lopsided(region))
+            if region.kind == "thickness":
+                thickness += sides
+    if sum(region.kind == "thickness" for region in regions) > 20:
+        raised["asymmetry"] |= _lopsided(thickness[0], thickness[1], _LOPSIDED_MEAN_THICKNESS)
+    raised["small-icv"] = brain > 1
+    flags = list(earlier)
+    for name, rows in raised.items():
+        for row in np.flatnonzero(rows).tolist():
+            if name not in flags[row].split(";"):
+                flags[row] = f"{flags[row]};{name}".lstrip(";")
+    return flags
+
+
+def _plausible(region: Region) -> tuple[float, float]:
+    if region.kind == "thickness":
+        return _THICKNESS_MM
+    low, high = _FLUID if region.fluid else _CALLOSUM if region.name.startswith("CC_") else _TISSUE
+    return low * region.typical / TYPICAL_ICV, high * region.typical / TYPICAL_ICV
+
+
+def _most_lopsided(region: Region) -> float:
+    if region.kind == "thickness":
+        return _LOPSIDED_THICKNESS
+    if region.name in _CEREBRUM:
+        return _LOPSIDED_CEREBRUM
+    return _LOPSIDED_STRUCTURE if region.typical > 2000 else _LOPSIDED_SMALL
+
+
+def _lopsided(left: Array, right: Array, most: float) -> np.ndarray:
+    return np.maximum(left, right) > most * np.minimum(left, right)

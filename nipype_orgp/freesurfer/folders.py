@@ -1,0 +1,158 @@
+"""Finding subjects' folders, and reading the markers that recon-all leaves in them."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from .. import limits
+from ..errors import InputError, listing
+from ..output import PathLike
+
+logger = logging.getLogger(__name__)
+
+State = Literal["finished", "failed", "running", "incomplete", "stats-only", "absent"]
+
+#: The names that each kind of stats file may have: FreeSurfer's, then those of FastSurfer's releases.
+STATS_FILES = {
+    "aseg": ("aseg.stats",),
+    "lh": ("lh.aparc.stats", "lh.aparc.DKTatlas.mapped.stats", "lh.aparc.mapped.stats"),
+    "rh": ("rh.aparc.stats", "rh.aparc.DKTatlas.mapped.stats", "rh.aparc.mapped.stats"),
+}
+TIMEPOINTS_FILE = "base-tps"
+_SIGNS = ("stats", "mri", "aseg.stats", "lh.aparc.stats")
+_NOT_PEOPLE = (".", "fsaverage", "cvs_avg35", "lh.EC_average", "rh.EC_average", "V1_average")
+# Where a BIDS dataset, or fMRIPrep's output, keeps its SUBJECTS_DIR.
+_HOMES = (
+    *("", "sourcedata/freesurfer", "freesurfer", "derivatives/freesurfer", "derivatives/fastsurfer"),
+    "derivatives/fmriprep/sourcedata/freesurfer",
+)
+_LOGS = {"recon-all.log", "recon-all-status.log"}
+_ENDINGS = ("recon-all.done", "recon-all.error", "recon-surf.done", "recon-surf.error")
+
+
+def subject_state(folder: PathLike) -> State:
+    """Say how far recon-all got. 'stats-only' is a folder of results copied without the markers."""
+    folder = os.fspath(folder)
+    markers = _entries(f"{folder}/scripts")
+    if any(name.startswith("IsRunning") for name in markers):
+        return "running"
+    done = read_start(f"{folder}/scripts/recon-all.done", 4096) if "recon-all.done" in markers else b""
+    if "recon-all.error" in markers or "recon-surf.error" in markers or done.strip() == b"1":
+        return "failed"
+    stats = stats_folder(folder)
+    if not any(os.access(f"{stats}/{name}", os.F_OK) for names in STATS_FILES.values() for name in names):
+        return "incomplete" if os.path.isdir(folder) else "absent"
+    if b"END_TIME" in done:
+        return "finished"
+    started = not _LOGS.isdisjoint(markers)
+    return "incomplete" if started and not any(name in markers for name in _ENDINGS) else "stats-only"
+
+
+def stats_folder(folder: str) -> str:
+    """People also copy the stats files straight into the subject's folder."""
+    return f"{folder}/stats" if os.access(f"{folder}/stats", os.F_OK) else folder
+
+
+def read_start(path: str, size: int) -> bytes:
+    """Return up to `size` bytes of a file, or none if it cannot be read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(size)
+    except OSError:
+        return b""
+
+
+def find_subjects(source: PathLike) -> list[Path]:
+    """Return the scans' folders in a SUBJECTS_DIR, in a dataset that holds one, or the one that this is."""
+    return list(map(Path, subject_folders(source)))
+
+
+def subject_folders(source: PathLike, *, quiet: bool = True) -> list[str]:
+    """`find_subjects` as text, which is much quicker for thousands."""
+    root = os.path.abspath(source)
+    if os.path.basename(root) == "stats" and os.path.exists(f"{root}/aseg.stats"):
+        return [os.path.dirname(root)]
+    if any(os.path.exists(f"{stats_folder(root)}/{names[0]}") for names in STATS_FILES.values()):
+        return [root]
+    for home in _HOMES:
+        home = os.path.normpath(os.path.join(root, home))
+        names = sorted(name for name in _entries(home) if not name.startswith(_NOT_PEOPLE))
+        limits.check_limit(len(names), limits.SUBJECTS, "entries", home, "Split it into several folders.")
+        found = {name: _scans_in(os.path.join(home, name)) for name in names}
+        if not any(found.values()):
+            continue
+        bare = [name for name in names if not found[name] and not os.path.isfile(os.path.join(home, name))]
+        # A person's folder with nothing in it is a scan that cannot be used; a folder of logs is not.
+        found |= {name: [os.path.join(home, name)] for name in bare if name.startswith("sub-")}
+        if not quiet and (others := [name for name in bare if not found[name]]):
+            logger.info("%s: no FreeSurfer results in %s.", source, listing(others))
+        return [scan for scans in found.values() for scan in scans]
+    return [root] if _is_subject(root) else []
+
+
+def scan_name(folder: str) -> str:
+    """A folder's name, with its parent's where the two are a person and a session."""
+    parent, name = os.path.split(folder)
+    parent = os.path.basename(parent)
+    if name.startswith("ses-"):
+        return f"{parent}_{name}"
+    return f"{name}_{parent}" if parent.startswith("ses-") and "_ses-" not in name else name
+
+
+def source_files(sources: Iterable[PathLike]) -> list[Path]:
+    """Return every file whose presence or content can change what is read from these sources.
+
+    A subject who has no such file yet is stood for by their folder.
+    """
+    files = []
+    for source in sources:
+        if not os.path.isdir(source):
+            files.append(Path(source))
+            continue
+        for folder in subject_folders(source):
+            files += [Path(path) for path in _files_of(folder) if os.path.isfile(path)] or [Path(folder)]
+    return files
+
+
+def _files_of(folder: str) -> Iterator[str]:
+    stats = stats_folder(folder)
+    yield from (f"{stats}/{name}" for names in STATS_FILES.values() for name in names)
+    yield f"{folder}/{TIMEPOINTS_FILE}"
+    markers = sorted(_entries(f"{folder}/scripts"))
+    deciding = [name for name in markers if name.startswith("IsRunning") or name in _ENDINGS]
+    # A log is large, and matters only until there is a marker.
+    yield from (f"{folder}/scripts/{name}" for name in deciding or sorted(_LOGS))
+
+
+def _is_subject(folder: str) -> bool:
+    return any(os.access(f"{folder}/{sign}", os.F_OK) for sign in _SIGNS) or any(
+        name.startswith(("recon-", "IsRunning")) for name in _entries(f"{folder}/scripts")
+    )
+
+
+def _scans_in(folder: str) -> list[str]:
+    """The folder itself, or the scans in it where they lie as sub-01/ses-1 or as ses-1/sub-01."""
+    if _is_subject(folder):
+        return [folder]
+    inner = "sub-" if os.path.basename(folder).startswith("ses-") else "ses-"
+    scans = [os.path.join(folder, name) for name in sorted(_entries(folder)) if name.startswith(inner)]
+    return scans if any(map(_is_subject, scans)) else []
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def require_subjects(source: PathLike) -> list[str]:
+    """Return a source's folders, or refuse one that has none."""
+    if folders := subject_folders(source, quiet=False):
+        return folders
+    raise InputError(
+        f"{source} holds no FreeSurfer results, or cannot be read. Name a SUBJECTS_DIR, whose folders each "
+        "have stats/aseg.stats, or one such folder, or a table."
+    )

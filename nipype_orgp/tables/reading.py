@@ -1,0 +1,75 @@
+"""The two ways to get a Table: from a file, and from a DataFrame."""
+
+import logging
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import InputError
+from ..output import PathLike
+from .files import Sheet, cell_text, read_sheets
+from .layout import find_table, names_ids
+from .names import id_rank
+from .numbers import decimal_marks
+from .table import Table
+
+logger = logging.getLogger(__name__)
+
+_SAMPLE_CELLS = 5_000
+
+
+def read_table(path: PathLike, *, id_column: str | None = None, allow_empty: bool = False) -> Table:
+    """Read a CSV, TSV or Excel file as people save it."""
+    path = Path(path)
+    try:
+        sheet = _choose_sheet(read_sheets(path), path, id_column)
+        header, rows, numbers = find_table(sheet.rows, path, id_column)
+        table = Table.of(path, header, rows, numbers, _decimal_mark(rows, sheet.delimiter), id_column)
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory. Delete the columns that you do not need.") from None
+    if not rows and not allow_empty:
+        raise InputError(f"{path} has a header and no rows. Export it again.")
+    if id_column is not None:
+        table.column(id_column)
+    return table
+
+
+def as_table(frame: pd.DataFrame, name: str, *, id_column: str | None = None) -> Table:
+    """View a DataFrame as a Table called `name`. Its IDs may be in a column or in the index."""
+    has_ids = any(id_rank(str(column)) is not None or column == id_column for column in frame.columns)
+    if any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    elif not has_ids and not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(names="participant_id")
+    missing = frame.isna().to_numpy()
+    rows = [
+        ["" if absent else cell_text(value) for value, absent in zip(row, gaps, strict=True)]
+        for row, gaps in zip(frame.to_numpy(dtype=object), missing, strict=True)
+    ]
+    header = [str(column).strip() for column in frame.columns]
+    if not header:
+        raise InputError(f"{name} has no columns.")
+    return Table.of(Path(name), header, rows, range(1, len(rows) + 1), named_id=id_column)
+
+
+def _choose_sheet(sheets: list[Sheet], path: Path, id_column: str | None) -> Sheet:
+    """Of a workbook, take the first sheet that names the IDs, which passes over a page of notes."""
+    used = [sheet for sheet in sheets if any(map(any, sheet.rows))] or [Sheet([])]
+    if len(used) == 1:
+        return used[0]
+    chosen = next(
+        (sheet for sheet in used if any(names_ids(row, id_column) for row in sheet.rows[:20])), used[0]
+    )
+    logger.warning("%s has %d sheets; only %r is read.", path, len(used), chosen.name)
+    return chosen
+
+
+def _decimal_mark(rows: list[list[str]], delimiter: str) -> str | None:
+    """The mark that a sample of rows proves. Semicolons between cells are there to free the comma."""
+    step = 1 + len(rows) * len(rows[0]) // _SAMPLE_CELLS if rows else 1
+    sample = list(chain.from_iterable(rows[::step]))
+    if not any("," in cell for cell in sample):
+        return None
+    proven = decimal_marks(sample) or ({","} if delimiter == ";" else set())
+    return proven.pop() if len(proven) == 1 else None

@@ -1,0 +1,179 @@
+"""A user's table as text, with each column judged only when it is asked for."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError, hint, listing
+from .dates import DateError, parse_dates
+from .names import id_rank, name_key
+from .numbers import MISSING_TEXT, is_missing_number, looks_numeric, parse_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Stripped text under a header. `cells` and every Series from it are indexed 0, 1, 2 ..."""
+
+    path: Path
+    cells: pd.DataFrame
+    #: The headings as written. Those of `cells` are the same, with blank and repeated ones numbered.
+    header: tuple[str, ...]
+    #: The number that each row has in the file.
+    row_numbers: NDArray[np.int64]
+    decimal: str | None = "."
+    named_id: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        header: Sequence[str],
+        rows: ArrayLike,
+        row_numbers: ArrayLike,
+        decimal: str | None = ".",
+        named_id: str | None = None,
+    ) -> "Table":
+        """Build a table from rows of text, without the columns that have neither heading nor content."""
+        grid = np.array(rows, dtype=object).reshape(-1, len(header))
+        kept = [column for column, name in enumerate(header) if name or any(grid[:, column])]
+        names: dict[str, None] = {}
+        for column in kept:
+            name = header[column] or f"column {column + 1}"
+            while name in names:
+                name += f" (column {column + 1})"
+            names[name] = None
+        cells = pd.DataFrame(grid[:, kept], columns=list(names), dtype=object, copy=False)
+        headings = tuple(header[column] for column in kept)
+        return cls(path, cells, headings, np.asarray(row_numbers, dtype=np.int64), decimal, named_id)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def id_column(self) -> str:
+        """The column that the user named, else the one with the likeliest name, else the first."""
+        if self.named_id is not None:
+            return self.column(self.named_id)
+        ranked = [(rank, name) for name in self.cells if (rank := id_rank(name)) is not None]
+        if ranked:
+            return self.column(min(ranked, key=lambda pair: pair[0])[1])
+        first = self.cells.iloc[:, 0].tolist()
+        counts = any(first == [str(n) for n in range(start, start + len(first))] for start in (0, 1))
+        is_row_number = counts and self.header[0] in ("", "X", "Unnamed: 0")
+        is_measure = any(looks_numeric(cell) and not cell.removesuffix(".0").isdigit() for cell in first[:50])
+        if is_row_number or is_measure:
+            raise InputError(
+                f"{self.path} has no column of subjects' IDs among {listing(self.cells)}. "
+                "Head that column participant_id."
+            )
+        return str(self.cells.columns[0])
+
+    @property
+    def ids(self) -> pd.Series:
+        """The IDs as written: 007 stays 007, and NA is a name."""
+        ids = self.cells[self.id_column]
+        if (blank := np.flatnonzero(ids.to_numpy() == "")).size:
+            raise InputError(
+                f"{self.path} has no {self.id_column} in row {listing(self.row_numbers[blank])}. "
+                "Fill it in, or delete the row."
+            )
+        return ids
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name, written in zip(self.cells, self.header, strict=True):
+            found.setdefault(name_key(written or name), []).append(name)
+        return found
+
+    def find(self, *names: str) -> str | None:
+        """Return the real name of the first of these columns that is there, ignoring case and spacing."""
+        for name in names:
+            if name in self.cells and self.header.count(name) < 2:
+                return name
+            if found := self._by_key.get(name_key(name)):
+                if not all(self.cells[other].equals(self.cells[found[0]]) for other in found[1:]):
+                    raise InputError(
+                        f"{self.path} has {len(found)} columns called {name!r} that disagree. "
+                        "Rename or delete all but one."
+                    )
+                return found[0]
+        return None
+
+    def column(self, name: str) -> str:
+        """Return a column's real name, or refuse with the nearest one as a hint."""
+        if (found := self.find(name)) is None:
+            raise InputError(
+                f"{self.path} has no column {name!r}.{hint(name, self.cells)} "
+                f"Its columns are {listing(self.cells, 12)}."
+            )
+        return found
+
+    def text(self, name: str) -> pd.Series:
+        """A column's text, with '' for every spelling of 'missing'."""
+        cells = self.cells[self.column(name)]
+        return cells.mask(cells.isin([cell for cell in set(cells) if cell.casefold() in MISSING_TEXT]), "")
+
+    def try_numbers(self, column: str) -> tuple[NDArray[np.float64], dict[int, str]]:
+        """The numbers under a real column name, and by position what is wrong with cells that hold none."""
+        cells = self.cells[column].tolist()
+        values, faults = parse_numbers(cells, self.decimal)
+        return values, {row: f"{cells[row][:40]!r} {fault}" for row, fault in faults.items()}
+
+    def numbers(self, name: str) -> pd.Series:
+        """A column's numbers, NaN where missing."""
+        column = self.column(name)
+        values, faults = self.try_numbers(column)
+        if faults:
+            row, fault = next(iter(faults.items()))
+            others = f", like {len(faults) - 1} more" if len(faults) > 1 else ""
+            raise InputError(f"{self._place(row, column)}: {fault}{others}. Mend the cell, or empty it.")
+        return pd.Series(values, name=column)
+
+    def is_numeric(self, name: str) -> bool:
+        """Say whether most of what a column holds is numbers.
+
+        One mistyped cell does not turn ages into categories: `numbers` then names it.
+        """
+        cells = self.cells[self.column(name)].tolist()
+        sample = Counter(filter(None, cells[:: 1 + len(cells) // 2000])) or Counter(filter(None, cells))
+        present = {cell: count for cell, count in sample.items() if not is_missing_number(cell)}
+        return 2 * sum(count for cell, count in present.items() if looks_numeric(cell)) > sum(
+            present.values()
+        )
+
+    def dates(self, name: str) -> pd.Series:
+        """A column's dates, NaT where missing."""
+        column = self.column(name)
+        cells = [
+            "" if is_missing_number(cell) or cell in ("-1", "-4") else cell for cell in self.cells[column]
+        ]
+        try:
+            dates = parse_dates(cells)
+        except DateError as error:
+            cell, reason = error.args
+            raise InputError(
+                f"{self._place(cells.index(cell), column)}: {cell!r} {reason}. Write dates as 2024-01-31."
+            ) from error
+        return pd.Series([dates.get(cell) for cell in cells], dtype="datetime64[us]", name=column)
+
+    def take(self, rows: ArrayLike) -> "Table":
+        """Those rows, by position or mask, so that cells which are not used are never judged."""
+        positions = np.arange(len(self))[np.asarray(rows) if np.size(rows) else []]
+        cells = self.cells.iloc[positions].reset_index(drop=True)
+        return replace(self, cells=cells, row_numbers=self.row_numbers[positions])
+
+    def transposed(self) -> "Table":
+        """The same table with its first column as the header."""
+        grid = np.vstack([np.array(self.header, dtype=object), self.cells.to_numpy()]).T
+        return self.of(self.path, list(grid[0]), grid[1:], np.arange(2, len(grid) + 1), self.decimal)
+
+    def _place(self, row: int, column: str) -> str:
+        subject = self.cells[self.id_column].iloc[row]
+        return f"{self.path}, row {self.row_numbers[row]} ({subject}), column {column}"
