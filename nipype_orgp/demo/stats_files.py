@@ -1,0 +1,130 @@
+"""A simulated subject's aseg.stats and ?h.aparc.stats, laid out as FreeSurfer 7 writes them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..freesurfer.regions import REGIONS
+from ..output import PathLike
+from .anatomy import MIDLINE, PAIRED, THICKNESS, TYPICAL_ICV
+
+NOTICE = "Simulated by nipype-orgp. This is not a real person."
+
+# The rows of aseg.stats with their ids. The cortex and white matter are measures in its header instead.
+_SEGMENTS = {
+    name: label
+    for label, name in sorted(
+        (label, side + region.name)
+        for region in REGIONS
+        if region.kind == "volume" and not region.name.startswith("Cerebral")
+        for side, label in zip(("Left-", "Right-") if region.paired else ("",), region.labels, strict=True)
+    )
+}
+_ASEG_HEADER = "Index SegId NVoxels Volume_mm3 StructName normMean normStdDev normMin normMax normRange"
+_APARC_HEADER = "StructName NumVert SurfArea GrayVol ThickAvg ThickStd MeanCurv GausCurv FoldInd CurvInd"
+
+
+def write_subject(
+    folder: PathLike, features: Mapping[str, float] | None = None, *, icv: float = TYPICAL_ICV, seed: int = 0
+) -> Path:
+    """Write `folder`/stats for a subject with these features; any left out are a typical control's.
+
+    The two sides differ a little and average to the feature. Columns that no feature reads hold filler.
+    """
+    folder = Path(folder)
+    given = {} if features is None else dict(features)
+    rng = np.random.default_rng(seed)
+    thickness: dict[str, dict[str, float]] = {"lh": {}, "rh": {}}
+    for (name, typical), tilt in zip(THICKNESS.items(), rng.normal(0, 0.02, len(THICKNESS)), strict=True):
+        mean = given.get(f"{name}_thickness", typical.size)
+        thickness["lh"][name], thickness["rh"][name] = mean * (1 + tilt), mean * (1 - tilt)
+    volumes = {}
+    for name, typical in (PAIRED | MIDLINE).items():
+        mean = icv * given.get(f"{name}_volume", typical.size / TYPICAL_ICV)
+        if name in PAIRED:
+            tilt = rng.normal(0, typical.spread / 5)
+            volumes[f"Left-{name}"], volumes[f"Right-{name}"] = mean * (1 + tilt), mean * (1 - tilt)
+        else:
+            volumes[name] = mean
+
+    stats = folder / "stats"
+    stats.mkdir(parents=True, exist_ok=True)
+    (stats / "aseg.stats").write_text(_aseg(folder.name, volumes, icv), encoding="utf-8")
+    for hemi, values in thickness.items():
+        (stats / f"{hemi}.aparc.stats").write_text(_aparc(folder.name, hemi, values, icv), encoding="utf-8")
+    return folder
+
+
+def _comments(title: str, program: str, subject: str, *lines: str) -> list[str]:
+    start = [
+        title,
+        "",
+        NOTICE,
+        f"generating_program {program}",
+        "cvs_version 7.4.1",
+        f"subjectname {subject}",
+    ]
+    return [f"# {line}" for line in (*start, *lines)]
+
+
+def _volume(key: str, name: str, title: str, value: float) -> str:
+    return f"Measure {key}, {name}, {title}, {value:.6f}, mm^3"
+
+
+def _icv(icv: float) -> str:
+    return _volume("EstimatedTotalIntraCranialVol", "eTIV", "Estimated Total Intracranial Volume", icv)
+
+
+def _aseg(subject: str, volumes: dict[str, float], icv: float) -> str:
+    brain = sum(volumes.values()) - volumes["Brain-Stem"]
+    cerebellum = sum(value for name, value in volumes.items() if "Cerebellum" in name)
+    measures = [_volume("BrainSeg", "BrainSegVol", "Brain Segmentation Volume", brain)]
+    for key, name, title in (
+        ("Cortex", "Cerebral-Cortex", "cortical gray matter"),
+        ("CerebralWhiteMatter", "Cerebral-White-Matter", "cerebral white matter"),
+    ):
+        for hemi, side in (("lh", "Left"), ("rh", "Right")):
+            title_here = f"{side} hemisphere {title} volume"
+            measures.append(_volume(hemi + key, f"{hemi}{key}Vol", title_here, volumes[f"{side}-{name}"]))
+    measures.append(
+        _volume("SupraTentorial", "SupraTentorialVol", "Supratentorial volume", brain - cerebellum)
+    )
+    rows = [
+        f"{index:3d} {label:3d} {volumes[name]:9.0f} {volumes[name]:10.1f}  {name:<30}"
+        "    75.0000     9.0000    30.0000   110.0000    80.0000 "
+        for index, (name, label) in enumerate(_SEGMENTS.items(), 1)
+    ]
+    header = _comments(
+        "Title Segmentation Statistics ",
+        "mri_segstats",
+        subject,
+        "anatomy_type volume",
+        *measures,
+        _icv(icv),
+        "VoxelVolume_mm3 1 ",
+        f"NRows {len(rows)} ",
+        "NTableCols 10 ",
+        f"ColHeaders  {_ASEG_HEADER}  ",
+    )
+    return "\n".join([*header, *rows, ""])
+
+
+def _aparc(subject: str, hemi: str, thickness: dict[str, float], icv: float) -> str:
+    header = _comments(
+        "Table of FreeSurfer cortical parcellation anatomical statistics ",
+        "mris_anatomical_stats",
+        subject,
+        "anatomy_type surface",
+        f"hemi {hemi}",
+        f"AnnotationFile ../label/{hemi}.aparc.annot",
+        f"Measure Cortex, MeanThickness, Mean Thickness, {sum(thickness.values()) / len(thickness):.5f}, mm",
+        _icv(icv),
+        "NTableCols 10",
+        f"ColHeaders {_APARC_HEADER}",
+    )
+    rows = [
+        f"{name:<40} 3700   2500 {2500 * value:6.0f}  {value:5.3f} 0.600     0.120     0.025       40     4.0"
+        for name, value in thickness.items()
+    ]
+    return "\n".join([*header, *rows, ""])
