@@ -1,0 +1,99 @@
+"""Choosing the one scan of each labelled person that their label belongs to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Exclusion, listing
+from ..tables import Table
+from .rows import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
+from .sessions import BASELINE, column_or_blank, scan_visits, session_rank
+
+NO_SCAN = "is labelled, but has no scan"
+
+
+class Choice(NamedTuple):
+    #: A row per usable person, sorted: their `scan` and sheet `row` by position, and the columns of `scan_visits`.
+    pairs: pd.DataFrame
+    excluded: list[Exclusion]
+    unlisted: list[str]
+
+
+def choose_scans(
+    scans: pd.DataFrame,
+    failed: Sequence[Exclusion],
+    sheet: Table,
+    labelled: np.ndarray,
+    columns: Sequence[str],
+) -> Choice:
+    """Pair each person's first `labelled` row of `sheet` with that visit's cross-sectional scan.
+
+    Scans that `failed` take part too: when the right scan is one of them, a later scan never stands in for it.
+    """
+    candidates = _candidates(scans, failed)
+    everyone = list(candidates["person"].unique())
+    rows = list_rows(sheet, everyone)
+    if everyone and not rows["matched"].any():
+        raise failed_join(sheet, everyone)
+    rows = one_per_visit(sheet, rows[labelled[rows["row"]]], columns)
+    first = rows.assign(rank=session_rank(rows["session"])).sort_values("rank", kind="stable")
+    first = first.drop_duplicates("person").rename(columns={"session": "named", "visit": "wanted"})
+
+    theirs = candidates.merge(first[["person", "row", "named", "wanted"]], on="person")
+    fits = (
+        (theirs["wanted"] == "")
+        | (theirs["visit"] == theirs["wanted"])
+        | (theirs["visit"] == "")
+        | (theirs["opening"] & (theirs["wanted"] == BASELINE))
+    )
+    best = _best(theirs[fits])
+    reasons = best["reason"].mask(best["long"], "has only a .long scan, which has seen later visits")
+
+    unplaced = best["person"][best["visit"] == ""]
+    row_of = one_per_person(sheet, rows[rows["person"].isin(unplaced)], columns)
+    unsure = best["person"].isin(row_of.index[row_of == SEVERAL_ROWS]) & (reasons == "")
+    reasons[unsure] = (
+        f"has rows that differ by visit in {sheet.path}, and a scan that names no visit; keep its row"
+    )
+    # Where most people have a baseline scan, someone whose first scan is from month 6 has lost theirs.
+    if (best["visit"] == BASELINE).mean() > 0.5:
+        late = best["visit"].str.startswith("month ") & (best["visit"] != BASELINE) & (best["wanted"] == "")
+        reasons[late & (reasons == "")] = (
+            "has no baseline scan; to use this later one, name it in a session_id column"
+        )
+
+    bad = reasons != ""
+    excluded = list(map(Exclusion, best["person"][bad], reasons[bad], best["session"][bad]))
+    excluded += [Exclusion(person, NO_SCAN) for person in first["person"][~first["matched"]]]
+    elsewhen = theirs[~theirs["person"].isin(best["person"])].sort_values("order")
+    others: dict[tuple[str, str], dict[str, None]] = {}
+    for person, named, session in elsewhen[["person", "named", "session"]].to_numpy():
+        others.setdefault((person, named), {})[session] = None
+    excluded += [
+        Exclusion(person, f"has no scan at the labelled visit, only at {listing(sessions, 4)}", named)
+        for (person, named), sessions in others.items()
+    ]
+    listed = set(first["person"])
+    return Choice(best[~bad].reset_index(drop=True), excluded, sorted(set(everyone) - listed))
+
+
+def _candidates(scans: pd.DataFrame, failed: Sequence[Exclusion]) -> pd.DataFrame:
+    """Usable and failed scans together, with their position in `scans`, or their `reason` for failing."""
+    usable = pd.DataFrame({name: column_or_blank(scans, name) for name in (*Exclusion._fields, "scan_date")})
+    usable = usable.assign(reason="", long=column_or_blank(scans, "stream") == "long")
+    lost = pd.DataFrame(list(failed), columns=list(Exclusion._fields), dtype=object).assign(long=False)
+    both = pd.concat([usable, lost], ignore_index=True) if failed else usable.reset_index(drop=True)
+    return scan_visits(both).assign(scan=both.index, reason=both["reason"], long=both["long"])
+
+
+def _best(fitting: pd.DataFrame) -> pd.DataFrame:
+    """Each person's earliest visit, and of its scans a usable cross-sectional one if there is any."""
+    fitting = fitting.assign(
+        start=fitting.groupby(["person", "visit"])["order"].transform("min"),
+        inexact=(fitting["wanted"] != "") & (fitting["visit"] != fitting["wanted"]),
+        failed=fitting["reason"] != "",
+    )
+    ranked = fitting.sort_values(["person", "inexact", "start", "long", "failed", "order"], kind="stable")
+    return ranked.drop_duplicates("person")

@@ -1,0 +1,95 @@
+"""The label column of a participants' sheet, and the order of its classes."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from .. import limits
+from ..errors import InputError, hint, listing
+from ..options import PAPER_CLASSES
+from ..tables import Table
+from .values import MISSING_CODE, each, is_number, respell, spelling_key
+
+#: More numeric labels than this are a measurement, unless --order lists them.
+MOST_INFERRED_STAGES = 10
+_UNTRAINED_GROUP = re.compile(r"unstable|censored|mcic\d+")
+
+
+def label_values(sheet: Table, column: str, order: Sequence[str] | None = None) -> pd.Series:
+    """Each row's label in one spelling per class, or "" if it has none."""
+    asked = {spelling_key(name) for name in order or ()}
+    cells = sheet.cells[sheet.column(column)]
+    # "none" usually means missing, but it is a stage for someone who lists it in the order.
+    text = sheet.text(column).mask(each(cells, lambda cell: spelling_key(cell) in asked), cells)
+    text = each(text, lambda label: spelling_key(label) if is_number(label) else label)
+    return respell(text, (*PAPER_CLASSES, *(name.strip() for name in order or ())))
+
+
+def find_classes(labels: pd.Series, order: Sequence[str] | None, where: str) -> tuple[str, ...]:
+    """Return the classes from first to last: `order` once checked, or the one order that the labels imply."""
+    counts = labels[labels != ""].value_counts()
+    found = list(counts.index)
+    if not found:
+        raise InputError(f"{where} is empty. Name the column that holds each person's class with --label.")
+    if len(found) > limits.CLASSES + len(order or ()):
+        raise _too_many(found, where)
+    classes = _infer(counts, where) if order is None else _check(order, found, where)
+    if len(classes) < 2:
+        raise InputError(
+            f"{where} gives only {listing(classes) or 'no class'} to train on (it holds {listing(found)}). "
+            "A model needs two or more classes."
+        )
+    return classes
+
+
+def _check(order: Sequence[str], found: list[str], where: str) -> tuple[str, ...]:
+    classes = tuple(name.strip() for name in order)
+    limits.check_limit(len(classes), limits.CLASSES, "classes", "--order", "Merge neighbouring classes.")
+    if "" in classes or len({spelling_key(name) for name in classes}) < len(classes):
+        raise InputError(f"--order {','.join(classes)} has an empty or repeated class. List each class once.")
+    others = [label for label in found if label not in classes]
+    if absent := [f"{name!r}.{hint(name, others)}" for name in classes if name not in found]:
+        raise InputError(
+            f"Nobody in {where} has the class {' Nor '.join(absent)} It holds {listing(found, 12)}. "
+            "Correct --order."
+        )
+    return classes
+
+
+def _infer(counts: pd.Series, where: str) -> tuple[str, ...]:
+    found = [label for label in counts.index if not MISSING_CODE.fullmatch(label)]
+    numbers = sorted(filter(is_number, found), key=float)
+    if len(numbers) > MOST_INFERRED_STAGES or (len(numbers) > 5 and 2 * len(numbers) > counts.sum()):
+        raise _too_many(numbers, where)
+    if len(numbers) == len(found):
+        # -1, or a 9 far above the rest, is a stage in some studies and "missing" in others.
+        doubtful = [label for label in numbers if label == "-1"]
+        doubtful += [label for label in numbers[1:] if label in ("8", "9") and not {"6", "7"} & set(numbers)]
+        if doubtful:
+            rest = ",".join(label for label in numbers if label not in doubtful)
+            raise InputError(
+                f"{where} holds {listing(doubtful)}, which may be a stage or a code for missing. Pass "
+                f"--order={','.join(numbers)} if it is a stage, or --order={rest} if it is not."
+            )
+        return tuple(numbers)
+    paper = tuple(name for name in PAPER_CLASSES if name in found)
+    strangers = [
+        name for name in found if name not in paper and not _UNTRAINED_GROUP.fullmatch(spelling_key(name))
+    ]
+    if paper == PAPER_CLASSES or not strangers:
+        return paper
+    example = ",".join(numbers) if len(numbers) > 1 else "FIRST,SECOND,..."
+    raise InputError(
+        f"The order of the classes in {where} is not known: {listing(found, 12)}. List them from least to most "
+        f"affected with --order {example}. A label that you leave out is scored but not trained on."
+    )
+
+
+def _too_many(found: Sequence[str], where: str) -> InputError:
+    kind = "a continuous measure" if all(map(is_number, found)) else "free text or IDs"
+    return InputError(
+        f"{where} has {len(found):,} different values ({listing(found, 5)}), so it looks like {kind}, not like "
+        f"stages. Name another column with --label, or group its values into a few ordered classes. "
+        f"--order can list up to {limits.CLASSES} classes."
+    )

@@ -1,0 +1,138 @@
+"""When each visit and each scan took place."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing
+from ..tables import Table
+from .rows import find_rows
+from .sessions import MONTHS_IN, SCREENING, column_or_blank, scan_visits, session_column, session_months
+from .values import each, measurements
+
+DATE_COLUMNS = ("EXAMDATE", "VISDATE", "visit_date", "exam_date", "scan_date", "date", "acq_time")
+ELAPSED_COLUMNS = (
+    *("months", "month", "M", "visit_month", "visit_months", "months_from_baseline", "months_since_baseline"),
+    *("Month_bl", "years", "Years_bl", "years_from_baseline", "years_since_baseline"),
+    *("days", "days_from_baseline", "days_since_baseline"),
+)
+#: The month given to a screening visit, which stands in for a baseline visit that has no diagnosis.
+AT_SCREENING = -1e-6
+#: ADNI's codes for a failed screening and for "no visit defined".
+_NOT_VISITS = ("f", "nv")
+_MONTH = pd.Timedelta(days=365.25 / 12)
+
+
+def elapsed_months(table: Table, column: str) -> pd.Series:
+    """A column of times since baseline, which are months unless its name says days, weeks or years."""
+    unit = next((unit for unit in MONTHS_IN if unit in column.casefold()), "month")
+    return measurements(table, column) * MONTHS_IN[unit]
+
+
+def visit_months(table: Table, person: pd.Series, time: str | None) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """Return each row's months since baseline, whether those are `scheduled`, and whether it `is_visit`.
+
+    A row is placed by its visit code, or else by a column of elapsed time, or else by its date; `time` names
+    the one column to use instead. Scheduled months are a visit's name; the others are as it happened to fall.
+    """
+    coded, elapsed, dated = _time_columns(table, time)
+    months = pd.Series(np.nan, index=person.index)
+    is_visit = pd.Series(True, index=person.index)
+    for column in coded:
+        codes = each(table.text(column), str.casefold)
+        is_visit &= months.notna() | ~codes.isin(_NOT_VISITS)
+        if column.casefold() == "viscode":
+            codes = codes.mask(codes.str.fullmatch(r"y\d+"), "")  # counted from the start of an ADNI phase
+        months = months.fillna(
+            each(codes, session_months).mask(codes.isin(SCREENING), AT_SCREENING).where(is_visit)
+        )
+    scheduled = months.notna()
+    if elapsed and (is_visit & months.isna()).any():
+        numbers = elapsed_months(table, elapsed)
+        scheduled |= numbers.notna() & (numbers.dropna() % 1 == 0).all()
+        months = months.fillna(numbers.where(is_visit))
+    if dated and (is_visit & months.isna()).any():
+        clock = ((table.dates(dated) - pd.Timestamp(2000, 1, 1)) / _MONTH).where(is_visit)
+        anchors = (clock - months).dropna()
+        nearest_first = months[anchors.index].abs().sort_values(kind="stable").index
+        origin = anchors[nearest_first].groupby(person).first().reindex(person).set_axis(person.index)
+        months = months.fillna(clock - origin.fillna(clock.groupby(person).transform("min")))
+    if months.isna().all():
+        column = next(filter(None, (*coded, elapsed, dated)))
+        raise InputError(
+            f"Column {column!r} of {table.path} does not say when the visits were: it holds "
+            f"{listing(table.text(column).unique(), 5)}. Name a column of visit codes (bl, m06, m12), of months "
+            "since baseline or of dates with --time."
+        )
+    return months, scheduled, is_visit
+
+
+def _time_columns(table: Table, time: str | None) -> tuple[list[str], str | None, str | None]:
+    """The columns of visit codes, of elapsed time and of dates."""
+    if time:
+        column = table.column(time)
+        if each(table.text(column), session_months).notna().any():
+            return [column], None, None
+        if "date" not in column.casefold() and table.is_numeric(column):
+            return [], column, None
+        return [], None, column
+    coded = list(
+        dict.fromkeys(filter(None, (table.find("VISCODE2"), session_column(table), table.find("VISCODE"))))
+    )
+    elapsed, dated = table.find(*ELAPSED_COLUMNS), table.find(*DATE_COLUMNS)
+    if not (coded or elapsed or dated):
+        raise InputError(
+            f"{table.path} has no column that says when each visit was (VISCODE, months or date). Name it with "
+            f"--time. Its columns are {listing(table.cells.columns, 12)}."
+        )
+    return coded, elapsed, dated
+
+
+def visit_years(table: pd.DataFrame, participants: Table | None = None) -> pd.Series:
+    """Return the years from each person's first scan to each of their scans in `table`; NaN if unknown.
+
+    One clock serves all of a person's scans: the one that times the most of them, of the scans' dates, the
+    sheet's dates or elapsed times, session names such as "m12", and the sheet's age at each visit.
+    """
+    visits = scan_visits(table)
+    person = pd.factorize(visits["person"])[0]
+    sessions = visits["session"].groupby(person).transform("nunique")
+    years = pd.Series(np.where(sessions == 1, 0.0, np.nan))
+    best = pd.Series(1, index=years.index)
+    clocks = _clocks(table.reset_index(drop=True), visits, participants)
+    while (best < sessions).any() and (months := next(clocks, None)) is not None:
+        by_person = months.groupby(person)
+        timed = by_person.transform("nunique")
+        years = years.mask(timed > best, (months - by_person.transform("min")) / 12)
+        best = best.clip(lower=timed)
+    return years.set_axis(table.index)
+
+
+def _clocks(scans: pd.DataFrame, visits: pd.DataFrame, sheet: Table | None) -> Iterator[pd.Series]:
+    """Yield ways to time the scans, in months from any origin, the most exact first."""
+
+    def clock(dates: pd.Series) -> pd.Series:
+        return (dates - pd.Timestamp(2000, 1, 1)) / _MONTH
+
+    def per_scan(values: pd.Series) -> pd.Series:
+        return values.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+
+    yield clock(pd.to_datetime(column_or_blank(scans, "scan_date"), format="ISO8601", errors="coerce"))
+    if sheet is not None and not session_column(sheet):
+        sheet = None
+    if sheet is not None:
+        dated, elapsed, age = sheet.find(*DATE_COLUMNS), sheet.find(*ELAPSED_COLUMNS), sheet.find("age")
+        rows = find_rows(visits, sheet, [name for name in (dated, elapsed) if name], any_visit=False)
+        if dated:
+            yield per_scan(clock(sheet.dates(dated)))
+        if elapsed:
+            yield per_scan(elapsed_months(sheet, elapsed))
+    yield each(visits["session"], session_months)
+    stamps = each(visits["session"], lambda name: re.sub(r"^ses-|-", "", name))
+    yield clock(
+        pd.to_datetime(stamps.where(stamps.str.fullmatch(r"(19|20)\d{6}")), format="%Y%m%d", errors="coerce")
+    )
+    if sheet is not None and age and sheet.is_numeric(age):
+        yield per_scan(12 * measurements(sheet, age))

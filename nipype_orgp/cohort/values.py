@@ -1,0 +1,89 @@
+"""What a cell of a participants' sheet means: its category, or its number, or that it is missing."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, hint, listing
+from ..tables import Table
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)")
+_BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])[\s_\u2010-\u2014-]+(?=[^\W\d_])")
+#: What ADNI, NACC and statistics packages write for "not collected", "refused" or "unknown".
+MISSING_CODE = re.compile(r"-[4789]|-?(7{2,}|8{2,}|9{2,})")
+_SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
+
+
+def each(values: pd.Series, function: Callable[[str], object]) -> pd.Series:
+    """Map `function` over a column of text, calling it once per distinct value."""
+    codes, distinct = pd.factorize(values)
+    results = pd.Series([function(text) for text in distinct] or [function("")])
+    return results.take(codes).set_axis(values.index)
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def spelling_key(text: str) -> str:
+    """What two spellings of one category share: "0,50" and "0.5", "MCI-s" and "mci s"."""
+    text = " ".join(text.split()).casefold().replace("\u2212", "-")
+    if is_number(text):
+        return f"{float(text.replace(',', '.')) + 0.0:.15g}"
+    return _BETWEEN_LETTERS.sub("", text)
+
+
+def match_class(text: str, classes: Iterable[str]) -> str:
+    """Return the one of `classes` that `text` spells."""
+    known = {spelling_key(name): name for name in classes}
+    if (found := known.get(spelling_key(text))) is None:
+        raise InputError(f"{text!r} is not one of {listing(known.values(), 12)}.{hint(text, known.values())}")
+    return found
+
+
+def respell(values: pd.Series, known: Iterable[str] = ()) -> pd.Series:
+    """Give each category one spelling: that of `known`, or else its commonest."""
+    counts = values.value_counts().to_dict()
+    spellings = {
+        spelling_key(text): spelling_key(text) if is_number(text) and not text.isdigit() else text
+        for text in sorted(counts, key=lambda text: (counts[text], text.swapcase()))
+    }
+    spellings |= {spelling_key(name): name for name in known}
+    return each(values, lambda text: spellings.get(spelling_key(text), text))
+
+
+def categories(table: Table, column: str, known: Iterable[str] = ()) -> pd.Series:
+    """A column of names, such as sites, with one spelling each and "" where it is missing."""
+    return each(
+        respell(table.text(column), known),
+        lambda text: "" if text.startswith("-") and MISSING_CODE.fullmatch(text) else text,
+    )
+
+
+def covariate_categories(table: Table, column: str) -> pd.Series:
+    """Like `categories`, in a spelling that does not depend on the file, since a model stores it."""
+    return each(categories(table, column), lambda text: _SEXES.get(text.casefold(), text.casefold()))
+
+
+def measurements(table: Table, column: str) -> pd.Series:
+    """A column of numbers, with NaN where it is empty or holds a code for "missing".
+
+    A code such as -4 or 999 counts as one only where it cannot be a measurement: below zero in a column that
+    is otherwise not, or five times the column's largest other value.
+    """
+    values = table.numbers(column)
+    numbers = values.to_numpy()
+    suspect = np.isin(numbers, (-1, -4, -7, -8, -9, -77, -88, -99, -888, -999, -9999, 888, 999, 8888, 9999))
+    if not suspect.any():
+        return values
+    others = numbers[~suspect & np.isfinite(numbers)]
+    codes = np.zeros(len(numbers), dtype=bool)
+    if (others >= 0).all():
+        # -1 is also a level of contrast codes (-1, 1), so it takes more to call it missing.
+        minus_one = table.find("RID", "PTID") is not None or (others > 1).any()
+        codes |= (numbers < 0) & ((numbers != -1) | minus_one)
+    if others.size:
+        codes |= np.abs(numbers) > 5 * max(np.abs(others).max(), 2)
+    return values.mask(suspect & codes)

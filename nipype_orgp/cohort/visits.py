@@ -1,0 +1,162 @@
+"""From a table with a row per visit to a participants' sheet with the paper's groups."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Exclusion, InputError, listing
+from ..options import PAPER_CLASSES
+from ..tables import Table
+from .carried import baseline_columns, horizon_columns
+from .diagnoses import BASELINE_COLUMNS, NAMES, diagnosis_columns, read_diagnoses
+from .groups import assign_groups
+from .timeline import AT_SCREENING, visit_months
+from .values import each, spelling_key
+
+logger = logging.getLogger(__name__)
+
+#: How far, in months, a visit timed by its date may fall from the scheduled visit that it stands for.
+WINDOW = 1.5
+#: How many months before baseline a diagnosis can still stand in for a blank one at baseline.
+_LONGEST_SCREENING = 6
+
+
+def label_visits(
+    table: Table,
+    *,
+    horizon: float = 12,
+    time: str | None = None,
+    diagnosis: Sequence[str] = (),
+    codes: Mapping[str, str] | None = None,
+    clinical: Sequence[str] = (),
+    window: float | None = None,
+) -> tuple[pd.DataFrame, list[Exclusion]]:
+    """Return a participants' sheet for the visits in `table`, and the people whose rows cannot be read.
+
+    `time` and `diagnosis` name columns that are not found unaided, and `codes` says what the study's own
+    diagnoses mean ({"0": "CN"}). MMSE and the `clinical` columns are carried over from the horizon's visit.
+    """
+    if not (0 < horizon < math.inf) or not (window is None or 0 <= window < math.inf):
+        raise InputError("--horizon must be a positive number of months, and --window cannot be negative.")
+    columns = diagnosis_columns(table, diagnosis)
+    person, ids = _people(table)
+    level, problems = read_diagnoses(table, columns, codes or {})
+    month, scheduled, is_visit = visit_months(table, person, time)
+    slack = pd.Series(np.where(scheduled, 0.0, WINDOW) if window is None else window, index=month.index)
+    visits = pd.DataFrame(
+        {"person": person, "level": level, "month": month, "due": _due(month, horizon, slack)}
+    )
+    visits = visits[is_visit]
+
+    history, clashes = _history(visits, _stated_baselines(table, visits, ids, codes or {}))
+    problems = problems[problems.index.isin(visits.index)]
+    reasons = {
+        who: f"{_when(at)}{what}"
+        for who, at, what in zip(person[problems.index], month[problems.index], problems, strict=True)
+    }
+    excluded = sorted(Exclusion(ids[who], reason) for who, reason in (clashes | reasons).items())
+
+    at_baseline = visits[visits["due"].between(-_LONGEST_SCREENING, 0)]
+    parts = [
+        assign_groups(history, horizon),
+        baseline_columns(table, at_baseline, ids, skip=[*columns, *filter(None, [time])]),
+        horizon_columns(table, visits[visits["due"] == horizon], ids, horizon, clinical),
+    ]
+    sheet = pd.concat([ids.rename("participant_id"), *(part.reindex(ids.index) for part in parts)], axis=1)
+    sheet = sheet.loc[:, ~sheet.columns.duplicated(keep="last")].drop(index=list(clashes | reasons))
+    sheet = sheet.sort_values("participant_id").reset_index(drop=True)
+    if len(sheet) and sheet["group"].isna().all():
+        raise InputError(
+            f"Nobody in {table.path} has a diagnosis at baseline (bl, or month 0). Check that "
+            f"{listing(columns)} holds the diagnoses, and name the column of times with --time."
+        )
+    _log_counts(sheet, horizon, len(person), (~is_visit).sum(), visits)
+    return sheet, excluded
+
+
+def _people(table: Table) -> tuple[pd.Series, pd.Series]:
+    """Number each row's person, and give each number its ID."""
+    rid, ptid = table.find("RID"), table.find("PTID")
+    if rid and ptid and table.id_column in (rid, ptid) and (table.text(rid) != "").all():
+        # RID is ADNI's key. PTID contains it, and is also what scans' folders are named after.
+        keys, names = each(table.text(rid), spelling_key), table.text(ptid)
+    else:
+        keys = names = table.ids
+    numbers, distinct = pd.factorize(keys)
+    person = pd.Series(numbers, index=keys.index)
+    named = names.where(names != "").groupby(person).first()
+    return person, named.where(named.notna(), np.asarray(distinct)).astype(str)
+
+
+def _due(month: pd.Series, horizon: float, window: pd.Series) -> pd.Series:
+    """The month of the baseline, horizon or yearly visit within `window` of each visit, or else its own."""
+    yearly = 12 * (month / 12).round()
+    nearest = yearly.where((month - yearly).abs() < (month - horizon).abs(), horizon)
+    return nearest.where((month - nearest).abs() <= window, month)
+
+
+def _stated_baselines(
+    table: Table, visits: pd.DataFrame, ids: pd.Series, codes: Mapping[str, str]
+) -> pd.DataFrame:
+    """ADNIMERGE's DX_bl, as a diagnosis just before screening: it counts only if the visits have none."""
+    column = table.find(*BASELINE_COLUMNS)
+    if column is None:
+        return visits.iloc[:0]
+    stated = visits.assign(level=read_diagnoses(table, [column], codes)[0], month=2 * AT_SCREENING, due=0.0)
+    made = visits[visits["month"] == 0]
+    differ = made["person"][(made["level"] - stated["level"][made.index]).abs() > 0].unique()
+    if len(differ):
+        logger.warning(
+            "%s disagrees with the baseline visit's diagnosis, which was used, for %s.",
+            column,
+            listing(ids[differ]),
+        )
+    return stated.dropna(subset="level").drop_duplicates(["person", "level"])
+
+
+def _history(visits: pd.DataFrame, stated: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The diagnoses from each person's baseline on, and the people who have two at one time."""
+    made = pd.concat([visits.dropna(subset="level"), stated], ignore_index=True)
+    opening = made[made["due"].between(-_LONGEST_SCREENING, 0)]
+    nearest = opening.sort_values("month", key=abs, kind="stable").groupby("person")["month"].first()
+    start = made["person"].map(nearest)
+    history = made[start.notna() & ~(made["month"] < start)].drop_duplicates(["person", "month", "level"])
+    twice = history[history["month"].notna() & history.duplicated(["person", "month"], keep=False)]
+    clashes = {
+        who: f"{_when(month)}its rows disagree: {' and '.join(NAMES[level] for level in sorted(levels))}"
+        for (who, month), levels in twice.groupby(["person", "month"])["level"]
+    }
+    return history, clashes
+
+
+def _when(month: float) -> str:
+    return "" if math.isnan(month) else "at baseline, " if month <= 0 else f"at month {month:.3g}, "
+
+
+def _log_counts(
+    sheet: pd.DataFrame, horizon: float, rows: int, not_visits: int, visits: pd.DataFrame
+) -> None:
+    counts = sheet["group"].value_counts().to_dict()
+    late = sorted((name for name in counts if name[-1].isdigit()), key=lambda name: int(name[len("MCI-c") :]))
+    lines = [f"{len(sheet):,} people from {rows:,} rows, with a horizon of {horizon:g} months:"]
+    lines += [
+        f"  {name:<9} {counts.get(name, 0):>6,}" for name in (*PAPER_CLASSES, *late, "unstable", "censored")
+    ]
+    logger.info("\n".join(lines))
+    blank = visits["level"].isna()
+    unused = {
+        "with no diagnosis": blank.sum(),
+        "that are not visits (nv, f)": not_visits,
+        "with no usable time": (~blank & visits["month"].isna()).sum(),
+    }
+    if any(unused.values()):
+        logger.info(
+            "Unused rows: %s.", "; ".join(f"{count:,} {why}" for why, count in unused.items() if count)
+        )
+    if len(unknown := sheet["participant_id"][sheet["group"].isna()]):
+        logger.warning(
+            "No group, for want of a diagnosis at baseline: %s (%s).", len(unknown), listing(unknown)
+        )

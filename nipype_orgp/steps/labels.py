@@ -1,0 +1,41 @@
+"""`orgp labels`: a table of visits in, a participants' sheet out."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..cohort import label_visits
+from ..errors import refuse_unusable
+from ..output import PathLike, staged
+from ..tables import read_table, write_excluded, write_table
+
+
+def export_labels(
+    visits: PathLike,
+    out: PathLike,
+    *,
+    horizon: float = 12,
+    id: str | None = None,
+    time: str | None = None,
+    diagnosis: Sequence[str] = (),
+    codes: Mapping[str, str] | None = None,
+    clinical: Sequence[str] = (),
+    window: float | None = None,
+    skip_invalid: bool = False,
+) -> Path:
+    """Write each person's group at `horizon` months to `out`. The options are those of `label_visits`."""
+    out = Path(out)
+    sheet, excluded = label_visits(
+        read_table(visits, id_column=id),
+        horizon=horizon,
+        time=time,
+        diagnosis=diagnosis,
+        codes=codes,
+        clinical=clinical,
+        window=window,
+    )
+    refuse_unusable(excluded, usable=len(sheet), where=str(visits), skip_invalid=skip_invalid)
+    with staged(out.parent, inputs=[visits]) as scratch:
+        write_table(sheet, scratch / out.name)
+        if skip_invalid:
+            write_excluded(excluded, scratch / "excluded.tsv")
+    return out
