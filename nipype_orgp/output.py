@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
@@ -12,39 +12,72 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def staged(folder: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+def staged(
+    folder: PathLike, *, inputs: Iterable[PathLike | None] = (), remove: Iterable[PathLike] = ()
+) -> Iterator[Path]:
     """Yield an empty folder to write into; when the block succeeds, its files move into `folder`.
 
-    Nothing moves if the block raises, or if any file would replace one of `inputs`. Each move is a
-    rename, so a reader never sees half a file.
+    The files in `remove`, which earlier results left behind, go at the same time. Nothing changes if the
+    block raises, a move fails, or a file would replace one of `inputs`. Each move is a rename, so a reader
+    never sees half a file.
     """
-    folder = Path(folder)
+    folder, inputs = Path(folder).absolute(), list(inputs)
+    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".orgp-", dir=folder) as scratch:
-            yield Path(scratch)
-            written = [path for path in Path(scratch).rglob("*") if path.is_file()]
-            moves = {path: folder / path.relative_to(scratch) for path in written}
-            check_targets(moves.values(), inputs)
-            for path, target in moves.items():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                path.replace(target)
+            new = Path(scratch, "new")
+            new.mkdir()
+            yield new
+            moves = {folder / path.relative_to(new): path for path in new.rglob("*") if path.is_file()}
+            check_targets(moves, inputs)
+            stale = {Path(path).absolute(): None for path in remove if not _is_one_of(Path(path), inputs)}
+            _commit(stale | moves, Path(scratch))
     except OSError as error:
-        if error.filename is not None and not Path(os.fsdecode(error.filename)).absolute().is_relative_to(
-            folder.absolute()
-        ):
+        culprit = Path(os.fsdecode(error.filename or folder)).absolute()
+        if not (culprit.is_relative_to(folder) or folder.is_relative_to(culprit)):
             raise  # about some other file, which the error names
         raise InputError(
             f"Cannot write to {folder}: {error.strerror or error}. Earlier results there are unchanged. "
             "Free some space, or choose a folder that you can write to."
         ) from error
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()  # only if nothing came to be in it
+
+
+def _commit(moves: Mapping[Path, Path | None], scratch: Path) -> None:
+    """Move each source onto its target, or remove the target if it has none: all of them, or none."""
+    begun: list[tuple[Path, Path | None]] = []
+    try:
+        for index, (target, source) in enumerate(moves.items()):
+            kept = scratch / str(index) if target.is_file() else None
+            begun.append((target, kept))
+            if kept and (source is None or len(moves) > 1):
+                target.rename(kept)
+            if source:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
+    except BaseException:
+        for target, kept in reversed(begun):
+            with suppress(OSError):
+                if kept:
+                    kept.replace(target)
+                else:
+                    target.unlink()
+        raise
 
 
 def check_targets(targets: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:
     """Refuse outputs that are folders, or that are one of the input files under any name."""
-    sources = [Path(path) for path in inputs if path is not None and Path(path).is_file()]
+    inputs = list(inputs)
     for target in map(Path, targets):
         if target.is_dir():
             raise InputError(f"The output {target} is a folder. Name a file.")
-        if target.exists() and any(target.samefile(source) for source in sources):
+        if _is_one_of(target, inputs):
             raise InputError(f"The output {target} would overwrite an input. Write it somewhere else.")
+
+
+def _is_one_of(path: Path, inputs: Iterable[PathLike | None]) -> bool:
+    return path.exists() and any(one and os.path.isfile(one) and path.samefile(one) for one in inputs)

@@ -1,0 +1,85 @@
+"""A fitted ordinal GP, and its predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .likelihood import Array, Indices, edges, log_probability
+
+# With labels unrelated to the features, the log evidence gains this much on a model without features
+# about one time in twenty: half the 90th percentile of chi-squared(1), as v is tested at its boundary.
+_CHANCE_GAIN = 1.353
+
+
+def standardisation(X: Array) -> tuple[Array, Array, Array]:
+    """Return Z = (X - mean) * gain for X (n, d), with each column's mean and gain.
+
+    The gain is one over the population SD, or 0 for a constant column, which then never counts.
+    """
+    mean = np.einsum("ij->j", X) / len(X)
+    Z = X - mean
+    sd = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(X))
+    gain = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
+    Z *= gain
+    return Z, mean, gain
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The Laplace posterior of f = w'x, where x = (z, 1) holds d standardised features and the bias.
+
+    With more features than subjects, `covariance` is that of the coordinates x @ basis; outside their
+    span the prior holds. Otherwise `basis` is None.
+    """
+
+    weights: Array  # (d + 1,), the bias last
+    covariance: Array
+    basis: Array | None
+    prior_variance: Array  # (d + 1,)
+    thresholds: Array  # (R - 1,)
+    class_counts: Indices  # (R,)
+    log_evidence: float
+
+    @property
+    def coef(self) -> Array:
+        return self.weights[:-1]
+
+    @property
+    def coef_sd(self) -> Array:
+        if self.basis is None:
+            return np.sqrt(np.diag(self.covariance)[:-1])
+        change = np.einsum("ij,ij->i", self.basis @ self._covariance_less_prior(self.basis), self.basis)
+        return np.sqrt(np.maximum(self.prior_variance + change, 0)[:-1])
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether the features explain the labels better than they would by chance."""
+        counts = self.class_counts
+        return bool(self.log_evidence - counts @ np.log(counts / counts.sum()) > _CHANCE_GAIN)
+
+    def latent(self, Z: Array) -> tuple[Array, Array]:
+        """Return the mean w'x and the variance x'Sx of f for standardised features Z (n, d)."""
+        X = np.column_stack((Z, np.ones(len(Z))))
+        if self.basis is None:
+            variance = np.einsum("ij,ij->i", X @ self.covariance, X)
+        else:
+            U = X @ self.basis
+            variance = np.einsum("ij,ij->i", U @ self._covariance_less_prior(self.basis), U)
+            variance += (X * X) @ self.prior_variance
+        return np.einsum("ij,j->i", X, self.weights), np.maximum(variance, 0)
+
+    def probabilities(self, mean: Array, variance: Array, prevalence: Array | None = None) -> Array:
+        """Return P(y = k), shape (n, R), under equal class priors or else under `prevalence`.
+
+        P(y = k) ~ [Phi(z_k) - Phi(z_k-1)] prevalence_k / n_k,   z_k = (b_k - mean) / sqrt(1 + variance)
+        """
+        z = (edges(self.thresholds) - mean[:, None]) / np.sqrt(1 + variance)[:, None]
+        log_p = log_probability(np.stack((z[:, :-1], z[:, 1:])))
+        p = np.exp(log_p - log_p.max(axis=1, keepdims=True)) / self.class_counts
+        if prevalence is not None:
+            p *= prevalence
+        return p / p.sum(axis=1, keepdims=True)
+
+    def _covariance_less_prior(self, basis: Array) -> Array:
+        # Each basis vector lies inside one block, so the prior stays diagonal in its coordinates.
+        return self.covariance - np.diag(self.prior_variance @ (basis * basis))

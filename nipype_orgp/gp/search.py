@@ -1,0 +1,148 @@
+"""Find the thresholds and prior variances that maximise the Laplace evidence."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from .laplace import Point, Problem
+from .likelihood import Array
+
+# Labels with no signal drive v to 0. Here it costs no evidence that can be measured.
+V_MIN = 1e-10
+# Ceilings on a block's prior variance of f, v times its features, in units of the noise's.
+_CEILINGS = 10.0 * 4.0 ** np.arange(11)
+_NEWTON_PASSES = 30
+# Twice the evidence that the last Newton step may gain. Probabilities are then within about 1e-6.
+_TOLERANCE = 5e-8
+
+
+class Optimum(NamedTuple):
+    w: Array
+    S: Array
+    b: Array
+    v: Array
+    log_evidence: float
+
+
+def maximise_evidence(problem: Problem, w: Array, b: Array, v: float) -> Optimum:
+    """Climb from a first guess. Newton's method ends in a few passes unless the classes nearly separate."""
+    first = Point(problem, w, b, np.full(len(problem.widths), max(v, V_MIN)))
+    return _newton(first) or _under_ceilings(first)
+
+
+def _newton(point: Point) -> Optimum | None:
+    """Move w, b and v together, one step a pass. Return None where the curvature cannot be trusted."""
+    problem, k = point.problem, len(point.b)
+    last: Point | None = None
+    secants: list[tuple[Array, Array]] = []
+    for _ in range(_NEWTON_PASSES):
+        if point.decrement > 0.1 * point.information:  # f is too far from its mode to judge the evidence
+            point = point.towards_mode()
+            continue
+        if point.v @ problem.widths > _CEILINGS[0] and point.separated:
+            return None
+        if last is not None:
+            if point.evidence + point.doubt < last.evidence - last.doubt - _TOLERANCE:
+                return None
+            moved = np.concatenate((point.b - last.b, np.log(point.v / last.v)))
+            local = np.abs(moved[k:]).max() < 0.3
+            secants = [*secants[-1:], (moved, last.gradient - point.gradient)] if local else []
+        step = _step(point, secants)
+        b, v = point.b + step[:k], np.maximum(point.v * (1 + step[k:]), V_MIN)
+        if not (b[1:] > b[:-1]).all():
+            return None
+        w, gain = point.mode_at(b, v), float(step @ point.gradient)
+        if abs(gain) + point.decrement < _TOLERANCE:
+            return Optimum(w, point.S, b, v, point.evidence + gain / 2)
+        last, point = point, Point(problem, w, b, v)
+    return None
+
+
+def _step(point: Point, secants: list[tuple[Array, Array]]) -> Array:
+    """Return the Newton step: the change in each b, then the relative change in each v."""
+    k, g = len(point.b), point.gradient
+    K = point.curvature.copy()
+    for share in (0.3, 1.0, 10.0, 1e3):
+        if not dposv(K, g)[2]:
+            break
+        # The evidence is not concave in v here; the observed information alone always is.
+        K[k:, k:] = share * point.observed + 1e-200 * np.eye(len(point.v))
+    for s, y in secants:  # damped BFGS updates supply what holding W constant leaves out
+        Ks = K @ s
+        expected, found = s @ Ks, s @ y
+        if expected > 0:
+            if found < 0.2 * expected:
+                y = y + (0.2 * expected - found) / (expected - found) * (Ks - y)
+            K += y[:, None] * (y / (s @ y)) - Ks[:, None] * (Ks / expected)
+
+    step = dposv(K, g)[1]
+    low, high = V_MIN / point.v - 1, np.maximum(9, 1e-4 / point.v)
+    free = np.ones(len(g), dtype=bool)
+    while (outside := (step[k:] < low) | (step[k:] > high)).any():
+        free[k:] &= ~outside
+        step[k:] = np.clip(step[k:], low, high)
+        step[free] = dposv(K[free][:, free], (g - K @ (step * ~free))[free])[1]
+    return step
+
+
+def _under_ceilings(point: Point) -> Optimum:
+    """Maximise under ever higher ceilings on v, until one is not reached or the fit starts to decay.
+
+    When the classes separate, the Laplace evidence keeps rising with v only because W vanishes, and the
+    posterior widens until it cannot place even the training subjects. The search stops before that.
+    """
+    for rung, ceiling in enumerate(_CEILINGS):
+        most = ceiling / point.problem.widths
+        higher = _line_search(point, most)
+        if rung and higher.separated and higher.training_log_loss > point.training_log_loss:
+            break
+        point = higher
+        if (point.v < 0.999 * most).all():
+            break
+    return Optimum(point.mode, point.S, point.b, point.v, point.evidence)
+
+
+def _line_search(point: Point, most: Array) -> Point:
+    """Maximise by L-BFGS-B with v at most `most`, settling w at every step.
+
+    It moves the first threshold, the log gaps between the others, and log(v + knee), which unlike log v
+    keeps a slope at v = 0.
+    """
+    from scipy.optimize import minimize  # slow to import, and most fits never come here
+
+    k, knee = len(point.b), 1e-3 / point.problem.widths
+    best: Point | None = None
+
+    def objective(theta: Array) -> tuple[float, Array]:
+        nonlocal best
+        slopes = np.r_[1, np.exp(theta[1:])]
+        b, v = np.cumsum(np.r_[theta[0], slopes[1:k]]), np.maximum(slopes[k:] - knee, V_MIN)
+        trial = Point(point.problem, (best or point).mode_at(b, v), b, v)
+        for _ in range(100):
+            if trial.decrement < 1e-14 * (1 + trial.psi):
+                break
+            trial = trial.towards_mode()
+        if best is None or trial.evidence > best.evidence:
+            best = trial
+        by_b = np.cumsum(trial.gradient[k - 1 :: -1])[::-1]
+        return -trial.evidence, -slopes * np.r_[by_b, trial.gradient[k:] / v]
+
+    reach = 20 * np.sqrt(1 + most @ point.problem.widths)
+    result = minimize(
+        objective,
+        np.r_[point.b[0], np.log(np.diff(point.b)), np.log(point.v + knee)],
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[
+            (-reach, reach),
+            *[(-16, np.log(reach))] * (k - 1),
+            *zip(np.log(knee), np.log(most + knee), strict=True),
+        ],
+        options={"ftol": 1e-13, "gtol": 1e-7, "maxcor": 30, "maxiter": 1000},
+    )
+    if result.status == 1:
+        warnings.warn("The evidence was still rising when the search ran out of steps.", stacklevel=2)
+    assert best is not None
+    return best

@@ -1,0 +1,191 @@
+"""ComBat harmonisation (Johnson, Li & Rabinovic, 2007) that can score a subject whose label is unknown."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..errors import InputError, hint, listing
+from ..gp import Array, Indices
+from .design import Design
+
+MIN_CONTROLS = 10
+
+
+class Prior(NamedTuple):
+    """Moments of sites' shifts and squared scales, in residual SDs."""
+
+    shift_mean: float
+    shift_variance: float
+    scale_mean: float
+    scale_variance: float
+
+
+@dataclass(frozen=True)
+class Harmoniser:
+    """Maps x at site s to (x - centre - shift[s]) / scale[s] + centre, for each of m MRI features.
+
+    The rest describes a harmonised training control, which is what a new site's controls are held against.
+    """
+
+    names: tuple[str, ...]
+    centre: Array  # (m,)
+    shift: Array  # (sites, m)
+    scale: Array  # (sites, m)
+    control_mean: Array  # (m,), at covariates of 0
+    control_slopes: Array  # (c, m)
+    control_sd: Array  # (m,)
+    prior: Prior
+
+    def transform(self, design: Design) -> Array:
+        """Return the harmonised MRI features."""
+        assert design.sites is not None
+        if unseen := self.unseen(design):
+            raise InputError(unseen_site(listing(unseen), self.names))
+        own = np.array([self.names.index(name) if name in self.names else 0 for name in design.site_names])
+        rows = own.astype(np.intp)[design.sites]
+        return (design.X[:, design.mri] - self.centre - self.shift[rows]) / self.scale[rows] + self.centre
+
+    def unseen(self, design: Design) -> list[str]:
+        assert design.sites is not None
+        present = (design.site_names[code] for code in np.unique(design.sites))
+        return [name for name in present if name not in self.names]
+
+    def adapted(self, controls: Design) -> Self:
+        """Add each unseen site of `controls`, all of whom must be controls. Known sites stay as they are."""
+        new = {
+            name: controls.take(controls.sites == controls.site_names.index(name))
+            for name in self.unseen(controls)
+        }
+        if few := [f"{name} has {len(site.X)}" for name, site in new.items() if len(site.X) < MIN_CONTROLS]:
+            raise InputError(too_few_controls(few))
+        shifts, scales = [self.shift], [self.scale]
+        varies = self.control_sd > 0
+        for site in new.values():
+            X = site.X[:, site.mri]
+            expected = self.control_mean + site.covariates @ self.control_slopes
+            residuals = (X - expected)[:, varies] / self.control_sd[varies]
+            shift, scale = np.zeros(len(varies)), np.ones(len(varies))
+            shift[varies], scale[varies] = _shrink(residuals, _widened(self.prior, residuals))
+            # The transform scales about the centre, and controls do not lie there.
+            shifts.append(shift * self.control_sd + (1 - scale) * (expected.mean(axis=0) - self.centre))
+            scales.append(scale)
+        return replace(self, names=(*self.names, *new), shift=np.vstack(shifts), scale=np.vstack(scales))
+
+
+def unseen_site(site: str, known: tuple[str, ...]) -> str:
+    return (
+        f"the model has not seen the site {site} (it knows {listing(known, 4)}).{hint(site, known)} "
+        f"Learn it from at least {MIN_CONTROLS} of its controls with `orgp adapt`."
+    )
+
+
+def too_few_controls(sites: list[str]) -> str:
+    return (
+        f"A new site needs at least {MIN_CONTROLS} controls, and {listing(sites)}. Patients cannot stand in: "
+        "their disease would be taken for the scanner's. Add controls, or leave the site out."
+    )
+
+
+def fit_harmoniser(design: Design) -> Harmoniser:
+    """Regress each feature on site, class and covariates, and shrink the sites' shifts and scales."""
+    assert design.sites is not None
+    codes, site = np.unique(design.sites, return_inverse=True)
+    names = tuple(design.site_names[code] for code in codes)
+    X = design.X[:, design.mri]
+    later_classes = design.stages[:, None] == np.arange(1, design.stages.max() + 1)
+    terms = np.hstack((later_classes, design.covariates))
+    members = [np.flatnonzero(site == index) for index in range(len(names))]
+
+    def site_means(values: Array) -> Array:
+        return np.array([values[rows].mean(axis=0) for rows in members])
+
+    within = terms - site_means(terms)[site]
+    _refuse_confounding(terms, within, site, names)
+    centre = X.mean(axis=0)
+    residuals = X - centre
+    residuals -= (terms - terms.mean(axis=0)) @ least_squares(within, residuals)
+    sd = np.sqrt(np.mean((residuals - site_means(residuals)[site]) ** 2, axis=0))
+    varies = sd > 1e-10 * np.abs(centre)
+    by_site = [residuals[rows][:, varies] / sd[varies] for rows in members]
+    if not varies.any() or max(map(len, members)) < 2:
+        raise InputError("No feature varies within a site. Does the site column name each person instead?")
+
+    means = np.array([one.mean(axis=0) for one in by_site])
+    variances = np.array([one.var(axis=0, ddof=1) for one in by_site if len(one) > 1])
+    pooled = Prior(0.0, float(np.mean(means**2)), 1.0, float(variances.var()))
+    shift, scale = np.zeros((len(names), len(centre))), np.ones((len(names), len(centre)))
+    for index, one in enumerate(by_site):
+        # ComBat takes a site's prior from its own features, which is mostly noise for a handful of people.
+        prior = _own(one) if len(one) >= MIN_CONTROLS and one.shape[1] > 1 else pooled
+        shift[index, varies], scale[index, varies] = _shrink(one, prior)
+    shift *= sd
+
+    harmonised = (X - centre - shift[site]) / scale[site]
+    slopes = least_squares(terms - terms.mean(axis=0), harmonised)
+    left = harmonised - terms @ slopes
+    controls = left[design.stages == 0]
+    # Patients vary more than controls, so the controls' own SD is used wherever enough of them give one.
+    control_sd = (controls if len(controls) >= MIN_CONTROLS else left).std(axis=0, ddof=1) * varies
+    control_mean = centre + controls.mean(axis=0)
+    return Harmoniser(
+        names, centre, shift, scale, control_mean, slopes[later_classes.shape[1] :], control_sd, pooled
+    )
+
+
+def least_squares(centred: Array, Y: Array) -> Array:
+    """Return the slopes of Y on centred terms of any units. A term that does not vary gets 0."""
+    norms = np.linalg.norm(centred, axis=0)
+    gain = 1 / np.where(norms > 1e-9, norms, np.inf)
+    return gain[:, None] * (np.linalg.pinv(centred * gain, rcond=1e-9) @ Y)
+
+
+def _refuse_confounding(terms: Array, within: Array, site: Indices, names: tuple[str, ...]) -> None:
+    """Stop if some mix of class and covariates varies between sites but within none."""
+    centred = terms - terms.mean(axis=0)
+    basis, strength, _ = np.linalg.svd(
+        centred / np.maximum(np.abs(centred).max(axis=0), 1e-9), full_matrices=False
+    )
+    basis = basis[:, strength > 1e-6]
+    _, kept, mixes = np.linalg.svd(within @ least_squares(centred, basis), full_matrices=False)
+    if kept.size and kept[-1] < 1e-6:
+        level = basis @ mixes[-1]
+        apart = np.abs(level - np.median(level)) > 1e-6 * np.abs(level).max()
+        raise InputError(
+            f"The site {listing(names[index] for index in np.unique(site[apart]))} cannot be told apart from "
+            "a class or a covariate, so harmonising would remove that effect too. Sites must share a class, "
+            "and a covariate must vary within a site. Merge sites, drop the covariate, or leave out --site."
+        )
+
+
+def _own(residuals: Array) -> Prior:
+    means, variances = residuals.mean(axis=0), residuals.var(axis=0, ddof=1)
+    return Prior(means.mean(), means.var(ddof=1), variances.mean(), variances.var(ddof=1))
+
+
+def _widened(prior: Prior, residuals: Array) -> Prior:
+    """Widen the stored prior to what a new site shows beyond sampling noise: few sites may have shaped it."""
+    n, means, variances = len(residuals), residuals.mean(axis=0), residuals.var(axis=0, ddof=1)
+    return prior._replace(
+        shift_variance=max(prior.shift_variance, np.mean(means**2 - variances / n)),
+        scale_variance=max(prior.scale_variance, np.mean((variances - 1) ** 2 - 2 * variances**2 / (n + 1))),
+    )
+
+
+def _shrink(residuals: Array, prior: Prior) -> tuple[Array, Array]:
+    """Return one site's posterior shift g and scale d, under a normal and an inverse-gamma prior.
+
+    g = (n t2 mean + d^2 g0) / (n t2 + d^2)        d^2 = (b + sum (r - g)^2 / 2) / (n / 2 + a - 1)
+    """
+    n, mean = len(residuals), residuals.mean(axis=0)
+    spread = n * residuals.var(axis=0)
+    a = 2 + prior.scale_mean**2 / max(prior.scale_variance, 1e-12)
+    b = max(prior.scale_mean, 1e-12) * (a - 1)
+    shift = mean
+    for _ in range(200):
+        previous = shift
+        variance = (b + (spread + n * (mean - shift) ** 2) / 2) / (n / 2 + a - 1)
+        shift = mean + (prior.shift_mean - mean) * variance / (n * prior.shift_variance + variance)
+        if np.abs(shift - previous).max() < 1e-9:
+            break
+    return shift, np.sqrt(variance)
