@@ -1,0 +1,50 @@
+"""Slices of the user's choosing, through Nilearn's volume display."""
+
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from matplotlib.figure import Figure
+from nilearn.datasets import load_mni152_template
+from nilearn.plotting import plot_img
+
+from .atlas import Atlas
+from .figure import COLORMAP, map_limit
+from .sheet import HEADER, TITLES, WIDTH, Sheet
+from .volume import load_segmentation
+from .weights import Source, as_weights
+
+
+def plot_volume(source: Source, *, kind: str = "weights", **options: Any) -> Figure:
+    """Draw the NIfTI map, cortical ribbon included, over the MNI template.
+
+    source, kind: as for `plot_weights`. Regions that have no value are left uncoloured.
+    options: passed to `nilearn.plotting.plot_img`, such as display_mode="y", cut_coords=[-30, -20, -10].
+    """
+    weights = as_weights(source)
+    values, segmentation = weights.values(kind), load_segmentation()
+    limit = map_limit(weights, kind, list(Atlas().locate(values.index).values()))
+    data = segmentation.paint(values)
+    # Nilearn hides whatever is 0, so a true 0 is nudged off it, too little to change its colour.
+    data[(data == 0) & (segmentation.paint(values * 0 + 1) == 1)] = limit * 1e-5
+    sheet = Sheet(2.8, TITLES[kind] if weights.classes else "", weights)
+    defaults = {
+        "bg_img": load_mni152_template(1),
+        "cut_coords": None if "display_mode" in options else (-25, -15, -16),
+        "cmap": COLORMAP,
+        "vmin": -limit,
+        "vmax": limit,
+        "threshold": limit * 1e-6,
+        "colorbar": True,
+        "black_bg": False,
+        "draw_cross": False,
+        "resampling_interpolation": "nearest",
+    }
+    axes = sheet.axes(0, HEADER, WIDTH - 0.1, sheet.height - HEADER)
+    plot_img(
+        nib.Nifti1Image(np.nan_to_num(data), segmentation.affine),
+        figure=sheet.figure,
+        axes=axes,
+        **defaults | options,
+    )
+    return sheet.figure

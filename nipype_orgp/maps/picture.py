@@ -1,0 +1,121 @@
+"""Lay the views and slices out on one picture, which any set of values can then colour."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .atlas import Atlas
+from .palette import ABSENT, colours
+from .slices import SAGITTAL, plan_cuts, render_cut
+from .tile import PAGE, Tile
+from .views import VIEWS, render_views
+
+
+class Label(NamedTuple):
+    """Text centred on a pixel; `strong` for L and R."""
+
+    text: str
+    x: float
+    y: float
+    strong: bool = False
+
+
+class Picture:
+    """Surface views if any feature is cortical, above slices if any is deep.
+
+    A pixel's colour is its feature's, or white if it has none, times its `light`. Every grey is thus
+    fixed here: the medial wall, the anatomy, and the hatching of regions that no feature names.
+    """
+
+    def __init__(self, features: Iterable[str], width: int, atlas: Atlas, text_height: int) -> None:
+        self._owners = atlas.locate(features)
+        self.features = sorted(set(self._owners.values()))
+        self.labels: list[Label] = []
+        self.has_absent = False
+        #: Empty space around the ventral views: its centre's x, and its top above and below them.
+        self.pockets: tuple[float, float, float] | None = None
+        self._width, self._text = width, text_height
+        self._tiles: list[tuple[Tile, int, int]] = []
+        kinds = {parcel.kind for parcel in self._owners}
+        self.has_surfaces = "thickness" in kinds
+        height = self._add_surfaces(atlas) if self.has_surfaces else 0
+        if "volume" in kinds:
+            height = self._add_slices(atlas, height)
+
+        #: Per pixel, an index into `features`; one past their end for none.
+        self.owner = np.full((height, width), len(self.features), np.int16)
+        self.light = np.full((height, width), 255, np.uint8)
+        for tile, left, top in self._tiles:
+            self._paste(tile, left, top)
+
+    def rgba(self, values: ArrayLike, limit: float) -> NDArray[np.uint8]:
+        """Colour the picture with a value for each of `features`; shape (height, width, 4)."""
+        table = np.full((len(self.features) + 1, 256, 4), 255, np.uint8)
+        base = np.vstack([colours(values, limit), [255, 255, 255]])
+        table[..., :3] = np.round(base[:, None] * np.linspace(0, 1, 256)[:, None])
+        # Four bytes at a time: one look-up per pixel.
+        pixels = table.view(np.uint32).take(self.owner.astype(np.int32) << 8 | self.light)
+        return pixels[..., None].view(np.uint8)
+
+    def _add_surfaces(self, atlas: Atlas) -> int:
+        """A row per hemisphere; the ventral views meet at the midline, as one brain seen from below."""
+        gutter, gap = self._text, self._width // 200
+        width = (self._width - gutter - 2 * gap) // 3
+        left, right = (render_views(one, width, 2 + width // 500) for one in atlas.hemispheres)
+        middle = self._text + left[0].index.shape[0] + gap // 2
+        for column, view in enumerate(VIEWS):
+            x = gutter + column * (width + gap)
+            apart = 0 if view == "ventral" else gap // 2
+            top = middle - apart - left[column].index.shape[0]
+            self._tiles += [(left[column], x, top), (right[column], x, middle + apart)]
+            self.labels.append(Label(view.capitalize(), x + width / 2, top - self._text / 2))
+        for side, reach in (("L", -left[0].index.shape[0]), ("R", right[0].index.shape[0])):
+            self.labels.append(Label(side, 0.4 * gutter, middle + reach / 2, strong=True))
+        self.pockets = (x + width / 2, self._text, middle + right[-1].index.shape[0])
+        return middle + gap + max(tile.index.shape[0] for tile in right)
+
+    def _add_slices(self, atlas: Atlas, top: int) -> int:
+        """One row under the surfaces; with the picture to themselves, two rows of larger slices."""
+        cuts = plan_cuts(atlas.segmentation, roomy=not self.has_surfaces)
+        split = len(cuts) if self.has_surfaces or len(cuts) < 4 else (len(cuts) + 1) // 2
+        rows = [row for row in (cuts[:split], cuts[split:]) if row]
+        widest = max(sum(cut.size[0] for cut in row) for row in rows)
+        scale = self._width / max(widest, 2.6 * max(cut.size[1] for cut in cuts))
+        for row in rows:
+            tiles = [render_cut(atlas.segmentation, cut, scale, 2 + int(scale > 4)) for cut in row]
+            heights, widths = np.array([tile.index.shape for tile in tiles]).T
+            space = (self._width - widths.sum()) // len(row)
+            x = space // 2
+            base = top + heights.max() + self._text // 3
+            for cut, tile, height, width in zip(row, tiles, heights, widths, strict=True):
+                self._tiles.append((tile, x, top + (heights.max() - height) // 2))
+                self.labels.append(Label(cut.title, x + width / 2, base))
+                ends = "PA" if cut.axis == SAGITTAL else "LR"
+                for end, share in zip(ends, (0.17, 0.83), strict=True):
+                    self.labels.append(Label(end, x + share * width, base, strong=True))
+                x += width + space
+            top = int(base + self._text // 2)
+        return top
+
+    def _paste(self, tile: Tile, left: int, top: int) -> None:
+        none = len(self.features)
+        rank = {feature: index for index, feature in enumerate(self.features)}
+        owners = [rank[self._owners[one]] if one in self._owners else none for one in tile.parcels]
+        owner = np.array(owners + [none] * -PAGE, np.int16).take(tile.index)
+        box = np.s_[top : top + owner.shape[0], left : left + owner.shape[1]]
+        self.owner[box] = owner
+        self.light[box] = tile.light
+        absent = (owner == none) & (tile.index >= 0)
+        if absent.any():
+            y, x = np.nonzero(absent)
+            self.light[box][absent] = tile.light[absent] * hatching(x + y, self._width)
+            self.has_absent = True
+
+
+def hatching(diagonal: NDArray, width: int) -> NDArray[np.float32]:
+    """Return the brightness of a region outside the model at each x + y, in a picture `width` wide."""
+    period = max(5, width // 170)
+    stripe = np.clip(period / 8 + 0.5 - np.abs(np.arange(period) - period // 2), 0, 1)
+    return ((ABSENT[0] + 20 - 90 * stripe) / 255).astype(np.float32)[diagonal % period]

@@ -1,0 +1,146 @@
+"""The ranked bar chart, which holds every feature, on the atlas or not."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..freesurfer.regions import feature_title
+from ..output import PathLike
+from .atlas import largest
+from .palette import INK, MUTED, colours
+from .sheet import HEADER, MARGIN, TITLES, UNITS, WIDTH, Sheet, shorten, text_width, tick_label
+from .weights import KINDS, Source, Weights, as_weights
+
+_Z_95 = 1.959964
+_ROW, _SMALL_ROW, _GAP, _AXIS = 0.125, 0.085, 0.16, 0.36  # inches
+# Up to a page of features get a full row each. Of more, the largest do, and the rest follow in columns.
+_PAGE, _LARGEST, _COLUMNS = 70, 40, 3
+
+
+def plot_ranking(source: Source, *, fold_weights: PathLike | pd.DataFrame | None = None) -> Figure:
+    """Rank a model's weights by size, with 95% posterior intervals, beside the activation pattern.
+
+    source: a model, the path of its file, or a mapping from names to values.
+    fold_weights: an evaluation's fold_weights.tsv, to show each weight's stability across folds.
+    """
+    weights = as_weights(source, fold_weights)
+    if not weights.classes:
+        return draw_bars(weights, "weights", "", "Value")
+    return draw_bars(weights, "weights", f"{TITLES['weights']}, ranked", UNITS["weights"], with_pattern=True)
+
+
+def draw_bars(weights: Weights, kind: str, title: str, label: str, *, with_pattern: bool = False) -> Figure:
+    values = weights.values(kind).sort_values(key=abs, ascending=False, kind="stable")
+    table = weights.table.loc[values.index]
+    of_weights = bool(weights.classes) and KINDS[kind] == "weight"
+    error = _Z_95 * table["weight_sd"] if of_weights else 0 * values
+    folds = weights.folds if of_weights else None
+    full = len(values) if len(values) <= _PAGE else _LARGEST
+    per_column = -(-(len(values) - full) // _COLUMNS)
+    row = float(np.clip(2 / full, _ROW, 0.22))
+    top, height = HEADER + 0.16 * of_weights, full * row
+    rest_top = top + height + _AXIS + 0.25
+    sheet = Sheet(
+        rest_top + per_column * _SMALL_ROW + _AXIS if per_column else top + height + _AXIS, title, weights
+    )
+
+    left = MARGIN + _add_names(sheet, values.index[:full], MARGIN, top, row, size=6.5, most=2.7)
+    room = WIDTH - 0.12 - left - (0.62 + _GAP) * (folds is not None)
+    width = 0.62 * room if with_pattern else room
+    reach = largest([*(values.abs() + error), *(() if folds is None else folds.abs().max())])
+    axes = sheet.axes(left, top, width, height)
+    _add_bars(axes, values[:full], error[:full], reach, full)
+    sheet.text(left + width / 2, top + height + 0.25, label, ha="center")
+    if of_weights:
+        key = "Lines: 95% posterior interval" + ("" if folds is None else ". Ticks: each fold")
+        sheet.text(left + width / 2, top - 0.08, key, size=6, color=MUTED, ha="center")
+    if with_pattern:
+        x, narrow = left + width + _GAP, room - width - _GAP
+        pattern = table["pattern"][:full]
+        _add_bars(sheet.axes(x, top, narrow, height), pattern, 0 * pattern, largest(pattern), full)
+        sheet.text(
+            x + narrow / 2, top + height + 0.25, UNITS["pattern"].replace("point of ", ""), ha="center"
+        )
+    if folds is not None:
+        rows = np.tile(np.arange(full), len(folds))
+        axes.vlines(folds[values.index[:full]].to_numpy().ravel(), rows + 0.1, rows + 0.38, color=INK, lw=0.3)
+        _add_stability(sheet, table["sign_stability"][:full], left + room + _GAP, top, row)
+
+    if per_column:
+        sheet.text(
+            MARGIN, rest_top - 0.12, f"Ranks {full + 1} to {len(values)}, down each column", weight="bold"
+        )
+        for column in range(_COLUMNS):
+            part = slice(full + column * per_column, full + (column + 1) * per_column)
+            x = MARGIN + column * (WIDTH - 2 * MARGIN) / _COLUMNS
+            names = _add_names(
+                sheet, values.index[part], x, rest_top, _SMALL_ROW, size=5, most=1.4, least=1.4
+            )
+            axes = sheet.axes(x + names, rest_top, 0.78, per_column * _SMALL_ROW)
+            _add_bars(axes, values[part], error[part], largest((values.abs() + error)[full:]), per_column)
+        sheet.text(WIDTH / 2, sheet.height - 0.11, label, ha="center")
+    return sheet.figure
+
+
+def _add_names(
+    sheet: Sheet,
+    features: pd.Index,
+    x: float,
+    top: float,
+    row: float,
+    *,
+    size: float,
+    most: float,
+    least: float = 0,
+) -> float:
+    """Write the names right-aligned in a column at most `most` inches wide; return the room taken."""
+    names = [shorten(feature_title(feature), size, most) for feature in features]
+    width = 0.04 + (least or max(text_width(name, size) for name in names))
+    for rank, name in enumerate(names):
+        sheet.text(x + width, top + (rank + 0.5) * row, name, size=size, ha="right")
+    return width + 0.05
+
+
+def _boxes(starts: np.ndarray, ends: np.ndarray, rows: np.ndarray, half: float) -> np.ndarray:
+    xs, ys = np.stack([starts, ends, ends, starts], 1), rows[:, None] + half * np.array([-1, -1, 1, 1])
+    return np.stack([xs, ys], -1)
+
+
+def _frame(axes: Axes, low: float, high: float, rows: int) -> None:
+    """Set the ranges, and band every other row to lead the eye from a name to its bar."""
+    banded = np.arange(0, rows, 2)
+    bands = _boxes(np.full(len(banded), low), np.full(len(banded), high), banded, 0.5)
+    axes.add_collection(PolyCollection(list(bands), facecolors="#f4f4f4", linewidths=0))
+    axes.set(xlim=(low, high), ylim=(rows - 0.5, -0.5), yticks=[], facecolor="white")
+    axes.spines[["left", "right", "top"]].set_visible(False)
+
+
+def _add_bars(axes: Axes, values: pd.Series, error: pd.Series, reach: float, rows: int) -> None:
+    _frame(axes, -1.04 * reach, 1.04 * reach, rows)
+    ends, ranks = values.to_numpy(), np.arange(len(values))
+    fill = colours(np.sign(ends), 1.6) / 255
+    axes.add_collection(
+        PolyCollection(list(_boxes(0 * ends, ends, ranks, 0.38)), facecolors=fill, linewidths=0)
+    )
+    if error.any():
+        axes.hlines(ranks, ends - error, ends + error, color=INK, lw=0.6)
+    axes.axvline(0, color=MUTED, lw=0.5)
+    inches = axes.get_position().width * WIDTH
+    axes.xaxis.set_major_locator(
+        MaxNLocator(2 if inches < 1 else 4 if inches < 2 else 8, steps=[1, 2, 5, 10], min_n_ticks=3)
+    )
+    axes.xaxis.set_major_formatter(tick_label)
+
+
+def _add_stability(sheet: Sheet, shares: pd.Series, x: float, top: float, row: float) -> None:
+    ranks = np.arange(len(shares))
+    axes = sheet.axes(x, top, 0.62, len(shares) * row)
+    _frame(axes, 0, 100, len(shares))
+    bars = _boxes(0 * ranks, 100 * shares.to_numpy(), ranks, 0.38)
+    axes.add_collection(PolyCollection(list(bars), facecolors="#a8a8a8", linewidths=0))
+    axes.set_xticks([0, 50, 100])
+    sheet.text(x + 0.31, top - 0.08, "Folds that agree", size=6, color=MUTED, ha="center")
+    sheet.text(x + 0.31, top + len(shares) * row + 0.25, "Same sign (%)", ha="center")

@@ -1,0 +1,117 @@
+"""A figure laid out in inches from its top left corner, on which users' text stays text."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
+from PIL import Image
+
+from .palette import INK, MUTED
+from .weights import Weights
+
+WIDTH = 7.2  # inches: two journal columns
+DPI = 300
+MARGIN = 0.04
+HEADER = 0.24
+_WARNING = "#a34a00"
+TITLES = {"weights": "Model weights", "pattern": "Activation pattern"}
+UNITS = {"weights": "Weight (score per SD)", "pattern": "Pattern (SD per point of score)"}
+
+
+class Pixels(Artist):
+    """RGBA pixels that fill a box of the figure.
+
+    Matplotlib's own images go through floats and a resampler even when drawn at their own size, which
+    takes longer than making the picture.
+    """
+
+    def __init__(self, rgba: NDArray[np.uint8], box: Bbox) -> None:
+        super().__init__()
+        self.rgba, self._box = rgba, box
+
+    def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
+        return self._box.transformed(self.get_transform())
+
+    def draw(self, renderer: RendererBase) -> None:
+        box, zoom = self.get_window_extent(), renderer.get_image_magnification()
+        size = (max(1, round(box.width * zoom)), max(1, round(box.height * zoom)))
+        rgba = self.rgba
+        if size != rgba.shape[1::-1]:
+            rgba = np.array(Image.fromarray(rgba).resize(size, Image.Resampling.LANCZOS))
+        context = renderer.new_gc()
+        renderer.draw_image(context, round(box.x0 * zoom) / zoom, round(box.y0 * zoom) / zoom, rgba[::-1])
+        context.restore()
+
+
+class Sheet:
+    def __init__(self, height: float, title: str, weights: Weights) -> None:
+        self.height = round(height * DPI) / DPI
+        self.figure = Figure((WIDTH, self.height), dpi=DPI, facecolor="white", layout="none")
+        notices = ["Simulated data"] * weights.simulated + ["No signal: values are noise"] * (
+            not weights.has_signal
+        )
+        if title:
+            self.text(MARGIN, HEADER / 2, title, size=9, weight="bold")
+        if notices:
+            notice = " \N{MIDDLE DOT} ".join(notices)
+            self.text(WIDTH - MARGIN, HEADER / 2, notice, size=8, weight="bold", color=_WARNING, ha="right")
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        style = {"size": 7, "color": INK, "va": "center_baseline", **style}
+        self.figure.text(x / WIDTH, 1 - y / self.height, text, parse_math=False, usetex=False, **style)
+
+    def _box(self, x: float, y: float, width: float, height: float) -> Bbox:
+        return Bbox.from_bounds(
+            x / WIDTH, 1 - (y + height) / self.height, width / WIDTH, height / self.height
+        )
+
+    def image(self, x: float, y: float, rgba: NDArray[np.uint8]) -> None:
+        """Place an image at one pixel per dot."""
+        self.figure.add_artist(Pixels(rgba, self._box(x, y, rgba.shape[1] / DPI, rgba.shape[0] / DPI)))
+
+    def axes(self, x: float, y: float, width: float, height: float) -> Axes:
+        axes = self.figure.add_axes(self._box(x, y, width, height).bounds)
+        axes.tick_params(labelsize=6.5, length=2, width=0.5, pad=1.5, color=MUTED, labelcolor=INK)
+        axes.spines[:].set(linewidth=0.5, color=MUTED)
+        axes.grid(False)
+        return axes
+
+
+def text_width(text: str, size: float) -> float:
+    """Return the width in inches of text set at `size` points."""
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0] / 72
+
+
+def shorten(text: str, size: float, inches: float) -> str:
+    """Fit text on one line by cutting out its middle: long names tend to differ at their ends."""
+    whole = text = " ".join(text.split())
+    keep = len(whole)
+    while keep > 4 and (width := text_width(text, size)) > inches:
+        keep = min(keep - 1, int(keep * inches / width))
+        text = whole[: (keep + 1) // 2] + "\N{HORIZONTAL ELLIPSIS}" + whole[len(whole) - keep // 2 :]
+    return text
+
+
+def tick_label(value: float, _position: object = None) -> str:
+    return f"{value:.3g}".replace("-", "\N{MINUS SIGN}")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write a PNG, or a PDF or SVG with editable text. The same figure gives the same bytes."""
+    options: dict[str, Any] = {
+        ".png": {"pil_kwargs": {"compress_level": 3}},
+        ".pdf": {"metadata": {"CreationDate": None}},
+        ".svg": {"metadata": {"Date": None}},
+    }[path.suffix]
+    settings: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "orgp", "savefig.bbox": None}
+    with matplotlib.rc_context(settings):
+        figure.savefig(path, dpi=DPI, **options)
