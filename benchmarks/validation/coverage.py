@@ -1,0 +1,124 @@
+"""How often the 95% intervals hold the truth, and whether null p-values are uniform, in simulated studies.
+
+    python benchmarks/validation/coverage.py --people 160 564 --studies 500
+
+The truth is the mean performance, on new people, of models trained on samples of the study's size.
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from nipype_orgp.cohort import Cohort
+from nipype_orgp.demo import simulate_people
+from nipype_orgp.evaluation.baselines import choose_baselines, hippocampus_columns, ordinal_gp
+from nipype_orgp.evaluation.folds import Fold, Scheme
+from nipype_orgp.evaluation.heldout import Contest, Scores
+from nipype_orgp.evaluation.intervals import REFITS, estimate
+from nipype_orgp.evaluation.parallel import run_tasks
+from nipype_orgp.evaluation.permutation import balanced_accuracy, permutation_test
+from nipype_orgp.evaluation.result import Truth
+from nipype_orgp.gp.posterior import standardisation
+from nipype_orgp.model import Design
+from nipype_orgp.options import PAPER_CLASSES
+
+
+class Population:
+    """A large pool of the demo's simulated people; `noise` blurs their features, in SDs."""
+
+    def __init__(self, size=40_000, noise=0.0, baselines=True):
+        features, sheet = simulate_people(size, seed=1)
+        self.X = standardisation(features.to_numpy())[0]
+        self.X += noise * np.random.default_rng(1).standard_normal(self.X.shape)
+        self.stages = pd.Index(PAPER_CLASSES).get_indexer(sheet["group"])
+        self.clinical = sheet["mmse_12m"].to_numpy(dtype=float)
+        self.hippocampus = hippocampus_columns(features.columns)
+        self.baselines = baselines
+
+    def contest(self, people, fold, seed):
+        """Return the held-out scores of one fold of the study of `people`, and the means to refit it."""
+        stages = self.stages[people]
+        Z, mean, scale = standardisation(self.X[people[fold.train]])
+        new = (self.X[people[fold.test]] - mean) / scale
+        rivals = (
+            choose_baselines(Z, stages[fold.train], None, self.hippocampus, seed) if self.baselines else {}
+        )
+        contest = Contest(fold, stages, Z, new, None, rivals)
+        return contest.beside_baselines(*ordinal_gp(None, Z, stages[fold.train], new)), contest
+
+    def truth(self, people):
+        return Truth(PAPER_CLASSES, 2, self.stages[people], self.clinical[people])
+
+
+def one_study(population, n, seed):
+    """Return a row per figure: its performance on new people, and its intervals from within the study."""
+    rng = np.random.default_rng([n, seed])
+    order = rng.permutation(len(population.stages))[: n + 5_000]
+    people, truth = order[:n], population.truth(order[:n])
+
+    nobody = np.array([], dtype=int)
+    scores, _ = population.contest(order, Fold(np.arange(n), np.arange(n, len(order)), nobody, nobody), seed)
+    fresh = population.truth(order).figures(scores, np.ones((len(scores.people), 1)))
+
+    folds = [population.contest(people, fold, seed) for fold in Scheme(10).draw(truth.stages, rng)]
+    scores = Scores.join([scores for scores, _ in folds], truth.stages)
+    refits = [
+        Scores.join([contest.refit_on_half(seed, refit) for _, contest in folds], truth.stages)
+        for refit in range(REFITS)
+    ]
+    smallest = np.bincount(truth.stages).min()
+    ours, plain = (estimate(truth.figures, scores, runs, None, smallest, rng) for runs in (refits, []))
+    rows = [(".".join(path), fresh[path][0], *ours[path], *plain[path][1:]) for path in ours]
+    return pd.DataFrame(rows, columns=["figure", "fresh", "value", "low", "high", "plain_low", "plain_high"])
+
+
+def coverage(population, n, studies, nprocs=1):
+    """Return each figure's truth, coverage and mean width, and its coverage without the refits."""
+    rows = pd.concat(run_tasks(partial(one_study, population, n), range(studies), f"{n} people", nprocs))
+    rows["truth"] = truth = rows.groupby("figure")["fresh"].transform("mean")
+    rows["coverage"] = truth.between(rows["low"], rows["high"])
+    rows["without_refits"] = truth.between(rows["plain_low"], rows["plain_high"])
+    rows["width"] = rows["high"] - rows["low"]
+    return rows.groupby("figure", sort=False)[
+        ["truth", "value", "coverage", "without_refits", "width"]
+    ].mean()
+
+
+def null_p_value(n, permutations, folds, seed):
+    """Return the permutation p-value of a study whose labels are unrelated to its features."""
+    rng = np.random.default_rng([n, seed])
+    features, sheet = simulate_people(n, seed)
+    design = Design.of(Cohort.of(features, sheet.assign(group=rng.permutation(sheet["group"]))))
+    scheme = Scheme(folds)
+    observed = balanced_accuracy(design, scheme.draw(design.stages, rng))
+    seeds = np.random.SeedSequence([n, seed, 1])
+    return permutation_test(design, scheme, observed, count=permutations, repeats=1, seed=seeds, nprocs=1)[
+        "p"
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--people", type=int, nargs="+", default=[160, 564])
+    parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--noise", type=float, default=0.0, help="SDs of noise added to every feature")
+    parser.add_argument("--no-baselines", action="store_true")
+    parser.add_argument("--null", action="store_true", help="check p-values in place of intervals")
+    parser.add_argument("--nprocs", type=int)
+    args = parser.parse_args()
+    for n in args.people:
+        print(f"\n{args.studies} simulated studies of {n} people", flush=True)
+        if args.null:
+            p = np.array(
+                run_tasks(partial(null_p_value, n, 19, 10), range(args.studies), "Null", args.nprocs)
+            )
+            print({level: round((p <= level).mean().item(), 3) for level in (0.05, 0.1, 0.25, 0.5, 0.75)})
+        else:
+            population = Population(noise=args.noise, baselines=not args.no_baselines)
+            print(coverage(population, n, args.studies, args.nprocs).round(3).to_string(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

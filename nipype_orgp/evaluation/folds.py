@@ -1,0 +1,82 @@
+"""Who is trained on and who is held out, in each fold."""
+
+import heapq
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model import MIN_CONTROLS, stratified_folds
+from .metrics import Array
+
+#: More controls than this would sharpen a site's shift little, and are better spent on the metrics.
+MAX_CONTROLS = 50
+
+
+class Fold(NamedTuple):
+    """Positions in the cohort. Whoever is held out is in exactly one of the last three."""
+
+    train: Array
+    test: Array
+    #: Controls that teach the model a site it was not trained on. They are never scored.
+    controls: Array
+    #: People from such a site when it has too few controls.
+    unscored: Array
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A way to hold people out: an independent cohort, whole groups, or else stratified folds."""
+
+    n_folds: int
+    #: Each person's code from 0, or None.
+    sites: Array | None = None
+    groups: Array | None = None
+    #: The mask of an independent test cohort.
+    test: Array | None = None
+
+    def draw(self, stages: Array, rng: np.random.Generator) -> list[Fold]:
+        """Split the cohort. People at stage -1 are held out once like anyone else, and never trained on."""
+        if self.test is not None:
+            return [self._fold(self.test, stages, rng)]
+        numbers = self._stratify(stages, rng) if self.groups is None else self._deal(self.groups, rng)
+        return [self._fold(numbers == number, stages, rng) for number in range(self.n_folds)]
+
+    def _stratify(self, stages: Array, rng: np.random.Generator) -> Array:
+        # Spreading each site over the folds too keeps a small one in every training set.
+        strata = stages if self.sites is None else stages * (self.sites.max() + 1) + self.sites
+        trained = stages >= 0
+        numbers = np.empty(len(stages), dtype=int)
+        numbers[trained] = stratified_folds(strata[trained], self.n_folds, rng)
+        numbers[~trained] = rng.permutation((~trained).sum()) % self.n_folds
+        return numbers
+
+    def _deal(self, groups: Array, rng: np.random.Generator) -> Array:
+        """Give each group, in random order, to the smallest fold so far. No label is read."""
+        sizes = np.bincount(groups)
+        homes = np.empty(len(sizes), dtype=int)
+        folds = [(0, number) for number in range(self.n_folds)]
+        for group in rng.permutation(len(sizes)):
+            size, homes[group] = folds[0]
+            heapq.heapreplace(folds, (size + sizes[group], homes[group]))
+        return homes[groups]
+
+    def _fold(self, held: Array, stages: Array, rng: np.random.Generator) -> Fold:
+        train = ~held & (stages >= 0)
+        controls, unscored = np.zeros((2, len(stages)), dtype=bool)
+        if self.sites is not None:
+            for site in np.setdiff1d(self.sites[held], self.sites[train]):
+                here = held & (self.sites == site)
+                healthy = np.flatnonzero(here & (stages == 0))
+                if len(healthy) < MIN_CONTROLS:
+                    unscored |= here
+                else:
+                    count = np.clip(len(healthy) // 2, MIN_CONTROLS, MAX_CONTROLS)
+                    controls[rng.choice(healthy, count, replace=False)] = True
+        return Fold(*map(np.flatnonzero, (train, held & ~controls & ~unscored, controls, unscored)))
+
+
+def untaught_classes(folds: list[Fold], stages: Array, n_classes: int) -> Array:
+    """Return the classes that some fold has nobody to learn from."""
+    counts = np.array([np.bincount(stages[fold.train], minlength=n_classes) for fold in folds])
+    return np.flatnonzero((counts == 0).any(axis=0))

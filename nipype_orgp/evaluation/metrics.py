@@ -1,0 +1,102 @@
+"""The metrics, each for many weightings of the same held-out rows at once.
+
+`W` is (rows, weightings): a column of ones gives the plain metric, and a column of counts gives that
+of a resample. A metric with nobody to measure it on is NaN.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+#: A figure's place in metrics.json, such as ("contrasts", "all", "auc"), and its value per weighting.
+Figures = dict[tuple[str, ...], Array]
+
+
+def contrast_classes(n_classes: int, split: int) -> dict[str, tuple[list[int], list[int]]]:
+    """Return the control-like and the disease-like classes of the three contrasts."""
+    return {
+        "all": (list(range(split)), list(range(split, n_classes))),
+        "extremes": ([0], [n_classes - 1]),
+        "boundary": ([split - 1], [split]),
+    }
+
+
+def ordinal_figures(stages: Array, P: Array, W: Array) -> Figures:
+    """Measure the class probabilities `P` over all the classes that `stages` holds."""
+    predicted = P.argmax(axis=1)
+    loss = -np.log(np.maximum(P[np.arange(len(P)), stages], np.finfo(float).eps))
+    return {
+        ("ordinal", "balanced_accuracy"): class_mean(predicted == stages, stages, W),
+        ("ordinal", "mae"): mean(np.abs(predicted - stages), W),
+        ("ordinal", "log_loss"): mean(loss, W),
+        ("ordinal", "balanced_log_loss"): class_mean(loss, stages, W),
+    }
+
+
+def contrast_figures(stages: Array, P: Array, split: int, W: Array) -> Figures:
+    """Measure one prediction, reduced to its side of `split`, on the people of each contrast."""
+    called, risk = sides(P, split)
+    figures: Figures = {}
+    for name, (low, high) in contrast_classes(P.shape[1], split).items():
+        negative, positive = np.isin(stages, low), np.isin(stages, high)
+        sensitivity, specificity = mean(called, W, positive), mean(~called, W, negative)
+        figures["contrasts", name, "sensitivity"] = sensitivity
+        figures["contrasts", name, "specificity"] = specificity
+        figures["contrasts", name, "balanced_accuracy"] = (sensitivity + specificity) / 2
+        figures["contrasts", name, "auc"] = auc(risk[negative], risk[positive], W[negative], W[positive])
+    return figures
+
+
+def sides(P: Array, split: int) -> tuple[Array, Array]:
+    """Return whether the predicted class is disease-like, and the summed probability of those classes."""
+    return P.argmax(axis=1) >= split, P[:, split:].sum(axis=1)
+
+
+def brier(stages: Array, P: Array, split: int, W: Array) -> Array:
+    """The squared error of the disease-like probability, with classes weighted equally."""
+    return class_mean((sides(P, split)[1] - (stages >= split)) ** 2, stages, W)
+
+
+def confusion(true: Array, predicted: Array, size: int) -> Array:
+    """Count each pair of codes; rows are true."""
+    return np.bincount(true * size + predicted, minlength=size * size).reshape(size, size)
+
+
+def mean(values: Array, W: Array, among: Array | None = None) -> Array:
+    """The weighted mean of `values`, over the rows that `among` marks."""
+    counted = np.ones(len(values)) if among is None else among.astype(float)
+    return _ratio((values * counted) @ W, counted @ W)
+
+
+def class_mean(values: Array, stages: Array, W: Array) -> Array:
+    """The mean over classes of each class's weighted mean."""
+    member = (np.unique(stages)[:, None] == stages).astype(float)
+    return _ratio(_ratio((member * values) @ W, member @ W).sum(axis=0), len(member))
+
+
+def auc(negative: Array, positive: Array, W_negative: Array, W_positive: Array) -> Array:
+    """P(a positive scores above a negative), with ties as a half."""
+    wins = np.einsum("ij,ij->j", _weight_below(positive, negative, W_negative), W_positive)
+    return _ratio(wins, W_negative.sum(axis=0) * W_positive.sum(axis=0))
+
+
+def spearman(x: Array, y: Array, W: Array) -> Array:
+    """The correlation of the ranks, with ties at their mean rank."""
+    a, b = (_weight_below(values, values, W) - W.sum(axis=0) / 2 for values in (x, y))
+    return _ratio((W * a * b).sum(axis=0), np.sqrt((W * a * a).sum(axis=0) * (W * b * b).sum(axis=0)))
+
+
+def _weight_below(points: Array, values: Array, W: Array) -> Array:
+    """For each point, the weight of the values below it plus half the weight of those equal to it."""
+    order = np.argsort(values)
+    running = np.zeros((len(values) + 1, W.shape[1]))
+    np.cumsum(W[order], axis=0, out=running[1:])
+    below, up_to = (np.searchsorted(values[order], points, side) for side in ("left", "right"))
+    return (running[below] + running[up_to]) / 2
+
+
+def _ratio(top: Array, bottom: Array | int) -> Array:
+    with np.errstate(invalid="ignore"):
+        return top / bottom

@@ -1,0 +1,128 @@
+"""The designs that a study's options ask for, with their folds drawn and checked before anything is fitted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..cohort import Cohort
+from ..errors import InputError, listing, refuse_unusable
+from ..model import MIN_CONTROLS, fit_model
+from ..options import Evaluation
+from .folds import Fold, Scheme, untaught_classes
+from .metrics import Array
+from .sheet import group_names
+
+
+@dataclass(frozen=True)
+class Plan:
+    title: str
+    cohort: Cohort
+    scheme: Scheme
+    #: The folds of each repeat.
+    repeats: list[list[Fold]]
+
+    @property
+    def folds(self) -> list[Fold]:
+        return [fold for folds in self.repeats for fold in folds]
+
+    def by_site(self, rows: list[Array]) -> dict[str, list[str]]:
+        """Return the IDs of the people at these positions, under their sites."""
+        people = self.cohort.table.iloc[np.unique(np.concatenate(rows))]
+        if people.empty:
+            return {}
+        return {str(site): list(ids) for site, ids in people.groupby(self.cohort.site)["participant_id"]}
+
+    @property
+    def adapted(self) -> dict[str, int]:
+        """How many controls each held-out site was learned from, in one repeat."""
+        controls = self.by_site([fold.controls for fold in self.repeats[0]])
+        return {site: len(ids) for site, ids in controls.items()}
+
+    @property
+    def unscored(self) -> dict[str, list[str]]:
+        return self.by_site([fold.unscored for fold in self.folds])
+
+    def notes(self) -> Iterator[str]:
+        """Yield what a reader of this design's figures must know."""
+        counts = np.bincount(self.cohort.stages[self.cohort.stages >= 0])
+        for name, count in zip(self.cohort.classes, counts, strict=True):
+            if count < self.scheme.n_folds:
+                yield (
+                    f"Class {name} has {count} people for {self.scheme.n_folds} folds, so some folds test none "
+                    "of them. The metrics pool all folds, and count each person."
+                )
+        if adapted := self.adapted:
+            yield (
+                "Each held-out site was learned from some of its controls, who are left out of the metrics: "
+                f"{listing(f'{site} ({count})' for site, count in adapted.items())}."
+            )
+        if self.unscored:
+            yield f"{self._too_few_controls()} Their people are left out of the metrics."
+
+    def _too_few_controls(self) -> str:
+        sites = [f"{site} (n = {len(ids)})" for site, ids in self.unscored.items()]
+        return (
+            f"These sites were held out whole, and have fewer than the {MIN_CONTROLS} controls (class "
+            f"{self.cohort.classes[0]}) needed to learn a new site: {listing(sites, len(sites))}."
+        )
+
+    def check_sites(self, skip_invalid: bool) -> None:
+        """Refuse sites that the user held out and that cannot be scored, unless they may be skipped."""
+        if not self.unscored:
+            return
+        if not any(len(fold.test) for fold in self.folds):
+            raise InputError(f"{self._too_few_controls()} Nobody is left to score. Add controls from there.")
+        if not skip_invalid and (self.scheme.test is not None or self.scheme.groups is not None):
+            raise InputError(
+                f"{self._too_few_controls()} Add controls from there, or pass --skip-invalid to leave those "
+                "sites out of the metrics."
+            )
+
+
+def admit_test_cohort(cohort: Cohort, training: Array, skip_invalid: bool) -> Cohort:
+    """Hold the test cohort to the checks of `orgp predict`, such as that of its units, and drop who fails."""
+    model = fit_model(cohort.take(training))
+    admit = model.admit if cohort.site is None else model.admit_controls
+    table, refused = admit(cohort.table[~training])
+    refuse_unusable(refused, usable=len(table), where="the --test cohort", skip_invalid=skip_invalid)
+    admitted = cohort.take(training | cohort.table["participant_id"].isin(table["participant_id"]))
+    return replace(admitted, excluded=[*cohort.excluded, *refused])
+
+
+def plan_cross_validation(title: str, cohort: Cohort, evaluation: Evaluation) -> Plan:
+    groups, most = None, int((cohort.stages >= 0).sum())
+    if evaluation.group is not None:
+        names, groups = np.unique(group_names(cohort, evaluation.group), return_inverse=True)
+        most = len(names)
+        if most < 2:
+            raise InputError(
+                f"--group: everyone has {evaluation.group} = {names[0]}, so no group can be held out. "
+                "Name a column with two values or more."
+            )
+    scheme = Scheme(min(evaluation.folds, most), _site_codes(cohort), groups=groups)
+    remedy = "Cross-validation needs each class in two people or more"
+    if groups is not None:
+        remedy = f"--group needs each class in two folds or more, by {evaluation.group}"
+    return _plan(title, cohort, scheme, evaluation.repeats, evaluation.seed, remedy)
+
+
+def plan_independent(title: str, cohort: Cohort, training: Array, evaluation: Evaluation) -> Plan:
+    scheme = Scheme(1, _site_codes(cohort), test=~training)
+    return _plan(title, cohort, scheme, 1, evaluation.seed, "--test needs each class in the training cohort")
+
+
+def _plan(title: str, cohort: Cohort, scheme: Scheme, repeats: int, seed: int, remedy: str) -> Plan:
+    rng = np.random.default_rng(seed)
+    plan = Plan(title, cohort, scheme, [scheme.draw(cohort.stages, rng) for _ in range(repeats)])
+    if len(untaught := untaught_classes(plan.folds, cohort.stages, len(cohort.classes))):
+        names = [f"{cohort.classes[code]} (n = {(cohort.stages == code).sum()})" for code in untaught]
+        raise InputError(
+            f"Nobody of class {listing(names)} in {cohort.sheet.path} is left to train on once people are held "
+            f"out. {remedy}: merge the class with its neighbour, or leave it out of --order."
+        )
+    return plan
+
+
+def _site_codes(cohort: Cohort) -> Array | None:
+    return None if cohort.site is None else cohort.table[cohort.site].factorize(sort=True)[0]

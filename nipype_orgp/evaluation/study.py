@@ -1,0 +1,224 @@
+"""A study's whole evaluation: each design run and judged, and the results put together."""
+
+import logging
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import __version__
+from ..cohort import Cohort, match_class
+from ..errors import Exclusion, InputError
+from ..model import Design
+from ..options import Evaluation
+from . import describe, intervals
+from .baselines import hippocampus_columns
+from .describe import Json
+from .heldout import Scores, Task, run_fold
+from .parallel import run_tasks
+from .permutation import permutation_test
+from .plans import Plan, admit_test_cohort, plan_cross_validation, plan_independent
+from .result import Truth, judge
+from .sheet import clinical_values, training_rows
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_LEAST = {"folds": 2, "repeats": 1, "seed": 0, "permutations": 0}
+
+
+class Results(NamedTuple):
+    """The contents of metrics.json, predictions.tsv, all_predictions.tsv, fold_weights.tsv and excluded.tsv."""
+
+    metrics: Json
+    predictions: pd.DataFrame
+    all_predictions: pd.DataFrame
+    fold_weights: pd.DataFrame
+    excluded: list[Exclusion]
+
+
+class _Run(NamedTuple):
+    result: Json
+    predictions: pd.DataFrame
+    fold_weights: pd.DataFrame
+    notes: list[str]
+
+
+def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = False) -> Results:
+    """Cross-validate `cohort`; with `evaluation.test`, run the paper's three designs, led by that test.
+
+    `skip_invalid` goes on without test people who cannot be scored, such as a site with too few controls.
+    """
+    for name, least in _LEAST.items():
+        if getattr(evaluation, name) < least:
+            raise InputError(f"--{name} is {getattr(evaluation, name)}; it must be {least} or more.")
+    split = _split(cohort, evaluation.split)
+    if evaluation.clinical is not None:
+        clinical_values(cohort, evaluation.clinical, least=3)
+    training = training_rows(cohort, evaluation)
+
+    notes = []
+    if evaluation.test is None:
+        design, plan = "cross_validation", plan_cross_validation("Cross-validation", cohort, evaluation)
+    else:
+        cohort = admit_test_cohort(cohort, training, skip_invalid)
+        training = training_rows(cohort, evaluation)
+        title = f"Independent test, {' = '.join(evaluation.test)}"
+        design, plan = "independent", plan_independent(title, cohort, training, evaluation)
+    plan.check_sites(skip_invalid)
+    runs = {design: _run(plan, split, evaluation, evaluation.permutations)}
+    if evaluation.test is not None:
+        for name, title, people in [
+            ("cross_validation", "Cross-validation, training cohort", cohort.take(training)),
+            ("pooled", "Cross-validation, pooled", cohort),
+        ]:
+            try:
+                plan = plan_cross_validation(title, people, evaluation)
+                plan.check_sites(skip_invalid=True)
+                runs[name] = _run(plan, split, evaluation, 0)
+            except InputError as error:
+                notes.append(f"{title}: not run. {error}")
+    runs = dict(sorted(runs.items()))  # which is the paper's order
+
+    notes += [f"{run.result['title']}: {note}" for run in runs.values() for note in run.notes]
+    if not hippocampus_columns(cohort.blocks["mri"]):
+        notes.append("No feature is the hippocampus, so that baseline is left out.")
+    for note in notes:
+        log.warning("%s", note)
+    metrics = {
+        "format_version": FORMAT_VERSION,
+        "design": design,
+        "classes": cohort.classes,
+        "split": cohort.classes[split],
+        "simulated": cohort.simulated,
+        **runs[design].result,
+        "settings": _settings(cohort, evaluation, split),
+        "cohort": _census(cohort, training),
+        "notes": notes,
+        "designs": {name: run.result for name, run in runs.items()},
+    }
+    return Results(
+        _plain(metrics),
+        runs[design].predictions,
+        pd.concat([run.predictions.assign(design=name) for name, run in runs.items()], ignore_index=True),
+        runs.get("cross_validation", runs[design]).fold_weights,
+        cohort.excluded,
+    )
+
+
+def _split(cohort: Cohort, name: str | None) -> int:
+    if name is None:
+        return len(cohort.classes) // 2
+    split = cohort.classes.index(match_class(name, cohort.classes))
+    if split == 0:
+        raise InputError(
+            f"--split names the first disease-like class, and {name} leaves none on the control-like side. "
+            f"Choose from {', '.join(cohort.classes[1:])}."
+        )
+    return split
+
+
+def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _Run:
+    cohort, scheme = plan.cohort, plan.scheme
+    n_refits = intervals.REFITS if scheme.test is None else 0
+    tasks = [
+        Task(fold, repeat, number, n_refits if repeat == 1 else 0)
+        for repeat, folds in enumerate(plan.repeats, 1)
+        for number, fold in enumerate(folds, 1)
+        if len(fold.test)
+    ]
+    outcomes = run_tasks(partial(run_fold, cohort, evaluation.seed), tasks, plan.title, evaluation.nprocs)
+
+    clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
+    predictions = pd.concat(
+        outcome.predictions.assign(
+            label=cohort.labels[task.fold.test],
+            fold=task.number,
+            repeat=task.repeat,
+            **({} if clinical is None else {"clinical": clinical[task.fold.test]}),
+        )
+        for task, outcome in zip(tasks, outcomes, strict=True)
+    ).sort_values(["repeat", "participant_id"], ignore_index=True)
+    index = pd.MultiIndex.from_tuples(
+        [(task.repeat, task.number) for task in tasks], names=["repeat", "fold"]
+    )
+    weights = pd.DataFrame([outcome.weights for outcome in outcomes], index=index).reset_index()
+
+    scores = Scores.join([outcome.scores for outcome in outcomes], cohort.stages)
+    reruns = zip(*(outcome.refits for outcome in outcomes if outcome.refits), strict=True)
+    refits = [Scores.join(folds, cohort.stages) for folds in reruns]
+    resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
+    truth = Truth(cohort.classes, split, cohort.stages, clinical)
+    result = {
+        "title": plan.title,
+        "folds": scheme.n_folds,
+        "repeats": len(plan.repeats),
+        "interval_method": intervals.method(refitted=bool(refits), grouped=scheme.groups is not None),
+        **judge(truth, scores, refits, scheme.groups, np.random.default_rng(resampling)),
+        "ranges": describe.range_coverage(predictions, cohort.classes),
+        **describe.score_groups(predictions, cohort.classes),
+        "sites": {"adapted": plan.adapted, "unscored": plan.unscored},
+        "permutation": None,
+    }
+    if result["clinical"]:
+        result["clinical"]["column"] = evaluation.clinical
+    if permutations and result["n"]:
+        result["permutation"] = {"within": cohort.site} | permutation_test(
+            Design.of(cohort),
+            scheme,
+            result["ordinal"]["balanced_accuracy"],
+            count=permutations,
+            repeats=len(plan.repeats),
+            seed=shuffling,
+            nprocs=evaluation.nprocs,
+        )
+
+    notes = list(plan.notes())
+    if absent := [name for name, count in result["counts"].items() if not count]:
+        notes.append(
+            f"Nobody of class {', '.join(absent)} was tested, so the metrics cover the other classes."
+        )
+    if silent := sum(not outcome.has_signal for outcome in outcomes):
+        notes.append(f"{silent} of {len(outcomes)} fits found no signal in the features.")
+    return _Run(result, predictions, weights, notes)
+
+
+def _settings(cohort: Cohort, evaluation: Evaluation, split: int) -> Json:
+    return {
+        **{name: value for name, value in vars(evaluation).items() if name != "nprocs"},
+        "split": cohort.classes[split],
+        "label": cohort.label,
+        "covariates": cohort.covariates,
+        "site": cohort.site,
+        "blocks": {name: len(features) for name, features in cohort.blocks.items()},
+        "version": __version__,
+    }
+
+
+def _census(cohort: Cohort, training: np.ndarray) -> Json:
+    labels = [*cohort.classes, *sorted(set(cohort.labels) - set(cohort.classes))]
+
+    def count(people: np.ndarray) -> Json:
+        return pd.Series(people).value_counts().reindex(labels, fill_value=0).to_dict()
+
+    return {
+        "n": len(cohort.labels),
+        "counts": count(cohort.labels),
+        "training": count(cohort.labels[training]),
+        "test": None if training.all() else count(cohort.labels[~training]),
+        "excluded": len(cohort.excluded),
+        "unlisted": cohort.unlisted,
+        "absent": cohort.absent,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Return `value` in JSON's own types, with None for a number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value
