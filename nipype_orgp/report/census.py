@@ -1,0 +1,136 @@
+"""Who is in a study and who is not. Lists of people are capped, so a report stays small at any size."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..cohort import Cohort
+from ..errors import Exclusion, listing
+from ..evaluation import training_rows
+from ..options import Evaluation
+from ..tables import Table
+from .wording import MISSING, Result, count, number, percent
+
+MOST_REASONS = 50
+MOST_NAMES = 12
+_MOST_CATEGORIES = 4
+#: Columns that are summarised if the sheet has them, each under the first of its spellings that is found.
+_USUAL = {
+    "Age": ("age", "age_bl", "age_at_scan"),
+    "Sex": ("sex", "gender", "ptgender", "m/f"),
+    "Education": ("education", "educ", "pteducat"),
+    "MMSE": ("mmse", "mmse_bl"),
+}
+# A folder's name may hold spaces, though not beside a separator.
+_FOLDERS = re.compile(r"(?<![\w./\\])(?:[A-Za-z]:|~)?[/\\]+(?:[^\s/\\]+(?: [^\s/\\:;,]+){0,3}[/\\])+")
+
+
+def without_folders(text: str) -> str:
+    """Cut each absolute path in a message to its last part, since a report gets passed on."""
+    return _FOLDERS.sub("", text)
+
+
+class Tally(NamedTuple):
+    """The people who share a reason or a flag."""
+
+    text: str
+    n: int
+    who: str
+
+
+def _tally(pairs: Iterable[tuple[str, str]]) -> list[Tally]:
+    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    for text, name in pairs:
+        groups[text][name] = None
+    ranked = sorted(groups.items(), key=lambda item: -len(item[1]))
+    if rest := ranked[MOST_REASONS:]:
+        others = {name: None for _, names in rest for name in names}
+        ranked[MOST_REASONS:] = [(count(len(rest), "other reason"), others)]
+    return [Tally(text, len(names), without_folders(listing(names, MOST_NAMES))) for text, names in ranked]
+
+
+def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
+    """Everyone who was unusable, had no label or could not be tested, by reason."""
+    unlisted = "Has a scan, but no label in the participants' sheet"
+    unscored = metrics["sites"]["unscored"]
+    return [
+        *_tally((without_folders(one.reason), one.name) for one in excluded),
+        *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),
+        *_tally(
+            (f"Not tested: site {site} was held out, and has too few controls to adapt to", name)
+            for site, names in unscored.items()
+            for name in names
+        ),
+    ]
+
+
+def flagged(scans: pd.DataFrame) -> list[Tally]:
+    """The people with each flag."""
+    marked = scans[scans["flags"] != ""]
+    pairs = zip(marked["flags"], marked["participant_id"], strict=True)
+    return _tally((flag, name) for flags, name in pairs for flag in flags.split(";"))
+
+
+class Row(NamedTuple):
+    label: str
+    n: int
+    #: Each column's summary, and how many people lack a value.
+    cells: list[tuple[str, int]]
+
+
+class Demographics(NamedTuple):
+    title: str
+    columns: list[str]
+    rows: list[Row]
+
+
+def _values(sheet: Table, column: str) -> pd.Series:
+    """A column as numbers, or as categories if it holds text or a two-valued code. Missing is NaN."""
+    if sheet.is_numeric(column) and (numbers := sheet.numbers(column)).nunique() > 2:
+        return numbers
+    text = sheet.text(column).replace("", None)
+    return text.groupby(text.str.casefold()).transform("first").astype("category")
+
+
+def _describe(values: pd.Series) -> tuple[str, int]:
+    known = values.dropna()
+    if known.empty:
+        return MISSING, 0
+    if values.dtype != "category":
+        digits = 1 if known.abs().max() >= 10 else 2 if known.abs().max() >= 0.1 else 4
+        text = f"{number(known.mean(), digits)} ({number(known.std(), digits)})"
+    elif len(values.cat.categories) > _MOST_CATEGORIES:
+        text = count(known.nunique(), "value")
+    else:
+        sizes = known.value_counts(sort=False)
+        shown = sizes.iloc[:1] if len(sizes) == 2 else sizes
+        text = ", ".join(f"{name}: {count(n)} ({percent(n / len(known))})" for name, n in shown.items())
+    return text, len(values) - len(known)
+
+
+def demographics(cohort: Cohort, evaluation: Evaluation, labels: Sequence[str]) -> list[Demographics]:
+    """A table by group, or with a test cohort one for each cohort. No other column of the sheet is shown."""
+    sheet = cohort.sheet
+    titles = {found: title for title, spellings in _USUAL.items() if (found := sheet.find(*spellings))}
+    for name in (*cohort.covariates, evaluation.clinical, cohort.site):
+        if name and (found := sheet.find(name)):
+            titles.setdefault(found, found)
+    columns = [_values(sheet, name) for name in titles]
+    training = training_rows(cohort, evaluation)
+    parts = {"Demographics": training}
+    if evaluation.test:
+        parts = {"Training cohort": training, f"Test cohort ({' = '.join(evaluation.test)})": ~training}
+    tables = []
+    for title, part in parts.items():
+        members = ((label, np.flatnonzero(part & (cohort.labels == label))) for label in labels)
+        rows = [
+            Row(label, len(people), [_describe(column.iloc[people]) for column in columns])
+            for label, people in members
+            if len(people)
+        ]
+        tables.append(Demographics(title, list(titles.values()), rows))
+    return tables

@@ -1,0 +1,214 @@
+"""The statistical figures. Each is one journal column wide, which is also readable on a phone."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from .findings import comparisons, distinct_contrasts
+from .palette import ACCENT, INK, MUTED, UNTRAINED, class_colours
+from .wording import Result, count, estimate, interval, number, p_value, percent, sentence, series
+
+WIDTH = 3.5
+#: Past these, a seeded sample of people is drawn. Boxes and statistics always use everyone.
+MOST_POINTS = 3000
+MOST_POINTS_PER_GROUP = 250
+_BLUES = LinearSegmentedColormap.from_list("share", ["#f4f6f9", "#8fb0d6", "#1d4776"])
+_CHANCE = {"color": UNTRAINED, "linestyle": (0, (3, 3)), "linewidth": 0.8}
+
+
+def _figure(height: float = 3.3) -> Figure:
+    return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def _wrap(text: str, width: int, lines: int = 3) -> str:
+    """Break a label into lines; an overlong one loses its middle, since labels often differ at the end."""
+    parts = textwrap.wrap(text, width)
+    return "\n".join(
+        parts if len(parts) <= lines else [*parts[: lines - 2], parts[lines - 2] + "…", parts[-1]]
+    )
+
+
+def _lines(labels: Sequence[str]) -> int:
+    return max(label.count("\n") + 1 for label in labels)
+
+
+def _matrix(axes: Axes, counts: Sequence[Sequence[int]], names: Sequence[str], width: int) -> None:
+    """Shade each cell by its share of the true class. Columns are numbered where names would not fit."""
+    cells, size = np.array(counts), len(names)
+    shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
+    axes.pcolormesh(shares, cmap=_BLUES, vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    digits = len(str(cells.max()))
+    for (row, column), n in np.ndenumerate(cells):
+        text = f"{n}\n{percent(shares[row, column])}" if 2 < size <= 5 else str(n)
+        if size == 2:
+            text += f" ({percent(shares[row, column])})"
+        colour = "white" if shares[row, column] > 0.65 else INK
+        points = min(8, 180 / size / digits)
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, fontsize=points)
+    columns = list(names)
+    if size * max(map(len, names)) > 28:
+        columns = [str(k + 1) for k in range(size)]
+        names = [f"{k}: {name}" for k, name in zip(columns, names, strict=True)]
+    axes.set_xticks(np.arange(size) + 0.5, columns)
+    axes.set_yticks(np.arange(size) + 0.5, [_wrap(name, width) for name in names])
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def confusion(result: Result, classes: Sequence[str]) -> Figure:
+    lines = _lines([_wrap(f"1: {name}", 18) for name in classes])
+    figure = _figure(max(3.3, 0.7 + len(classes) * (0.05 + 0.13 * lines)))
+    axes = figure.subplots()
+    _matrix(axes, result["ordinal"]["confusion"], classes, 18)
+    axes.set(xlabel="Predicted class", ylabel="True class")
+    return figure
+
+
+def contrasts(result: Result) -> Figure:
+    shown = list(distinct_contrasts(result).values())
+    sides = [[_side(one["negative"]), _side(one["positive"])] for one in shown]
+    lines = _lines([_wrap(f"1: {name}", 22) for pair in sides for name in pair])
+    figure = _figure(max(3.3, 0.4 + len(shown) * (0.6 + 0.28 * lines)))
+    for axes, one, names in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, sides, strict=True):
+        _matrix(axes, one["confusion"], names, 22)
+        axes.set_xticks([0.5, 1.5], ["earlier side", "later side"])
+        axes.set_yticks([0.5, 1.5], [_wrap(name, 22) for name in names])
+        axes.set_title(f"Balanced accuracy {estimate(one, 'balanced_accuracy')}", loc="right")
+    axes.set_xlabel("Predicted side of the split")
+    figure.supylabel("True class")
+    return figure
+
+
+def _side(classes: Sequence[str]) -> str:
+    return series(classes, "or") if len(classes) <= 2 else f"{classes[0]} to {classes[-1]}"
+
+
+def roc(result: Result) -> Figure:
+    shown = [one for one in distinct_contrasts(result).values() if one["auc"] is not None]
+    labels = [_wrap(f"AUC {estimate(one, 'auc')}: {one['title']}", 46) for one in shown]
+    figure = _figure(2.95 + 0.13 * sum(label.count("\n") + 1 for label in labels))
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], **_CHANCE)
+    for one, label, colour, dashes in zip(
+        shown, labels, (INK, ACCENT, "#d1791f"), ("-", "--", "-"), strict=False
+    ):
+        axes.plot(
+            one["roc"]["fpr"], one["roc"]["tpr"], color=colour, linestyle=dashes, label=label, clip_on=False
+        )
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="False positive rate", ylabel="Sensitivity")
+    if shown:
+        figure.legend(loc="outside lower left")
+    return figure
+
+
+def calibration(result: Result) -> Figure:
+    bins = pd.DataFrame(result["calibration"]["bins"], columns=["low", "high", "n", "predicted", "observed"])
+    figure = _figure()
+    axes, below = figure.subplots(2, sharex=True, height_ratios=(5, 1))
+    axes.plot([0, 1], [0, 1], **_CHANCE)
+    axes.plot(bins["predicted"], bins["observed"], "o-", color=ACCENT, markersize=4, clip_on=False)
+    axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="Observed share on the later side")
+    axes.text(0.04, 0.97, f"Brier score {estimate(result['calibration'], 'brier')}", va="top")
+    below.bar(
+        (bins["low"] + bins["high"]) / 2, bins["n"], 0.9 * (bins["high"] - bins["low"]), color="#b9c6d6"
+    )
+    below.set(xlabel="Predicted probability of the later side", ylabel="Count")
+    figure.align_ylabels()
+    return figure
+
+
+def scores(people: pd.DataFrame, labels: Sequence[str], classes: Sequence[str]) -> Figure:
+    """`people` has a row per person, with their `label` and `orchid`."""
+    groups = dict(iter(people.groupby("label")["orchid"]))
+    names = [f"{_wrap(label, 18)}\nn = {count(len(groups[label]))}" for label in labels]
+    figure = _figure(max(3.3, 0.7 + len(labels) * (0.04 + 0.13 * _lines(names))))
+    axes, rng, colours = figure.subplots(), np.random.default_rng(0), class_colours(classes)
+    for row, label in enumerate(labels):
+        values, colour = groups[label].to_numpy(), colours.get(label, UNTRAINED)
+        drawn = rng.permutation(values)[:MOST_POINTS_PER_GROUP]
+        axes.scatter(
+            drawn, row + rng.uniform(0.08, 0.36, len(drawn)), s=4, color=colour, alpha=0.55, linewidths=0
+        )
+        low, q1, median, q3, high = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95])
+        axes.plot([low, high], [row - 0.14] * 2, color=colour, linewidth=1)
+        axes.barh(row - 0.14, q3 - q1, 0.26, left=q1, color=colour, zorder=2)
+        axes.plot(
+            [median] * 2,
+            [row - 0.26, row - 0.02],
+            color="white" if q3 > q1 else colour,
+            solid_capstyle="butt",
+        )
+    axes.use_sticky_edges = False
+    axes.set_yticks(range(len(labels)), names)
+    axes.set(ylim=(len(labels) - 0.45, -0.55), xlabel="ORCHID score")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    _rows_only(axes)
+    return figure
+
+
+def _rows_only(axes: Axes) -> None:
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")
+
+
+def clinical(people: pd.DataFrame, result: Result, classes: Sequence[str]) -> Figure:
+    known = people[people["label"].isin(classes) & people["clinical"].notna()]
+    drawn = known.sample(min(len(known), MOST_POINTS), random_state=0)
+    colours, test = class_colours(classes), result["clinical"]
+    # A legend would drop a label that starts with an underscore.
+    labels = [" " + _wrap(name, 44) for name in classes]
+    columns = max(1, min(4, 44 // (max(map(len, labels)) + 4)))
+    figure = _figure(3.15 + 0.15 * _lines(labels) * -(-len(classes) // columns))
+    axes = figure.subplots()
+    axes.scatter(
+        drawn["orchid"], drawn["clinical"], s=9, c=list(drawn["label"].map(colours)), alpha=0.7, linewidths=0
+    )
+    for name, label in zip(classes, labels, strict=True):
+        axes.plot([], [], "o", color=colours[name], markersize=4, label=label)
+    axes.set(xlabel="ORCHID score", ylabel=_wrap(test["column"], 36))
+    ends = interval(test, "rho")
+    axes.set_title(f"Spearman's rho {estimate(test, 'rho')}" + (f" ({ends})" if ends else ""))
+    figure.legend(loc="outside lower center", ncols=columns, handletextpad=0, columnspacing=0.8)
+    return figure
+
+
+def baselines(result: Result) -> Figure:
+    """Each baseline's deciding measure: the paired difference and its interval."""
+    shown = list(result["baselines"].values())
+    figure = _figure(0.7 + 0.75 * len(shown))
+    axes = figure.subplots()
+    axes.axvline(0, **_CHANCE)
+    for row, baseline in enumerate(shown):
+        first = comparisons(result, baseline)[0]
+        colour = {"better": ACCENT, "worse": "#be3e30", "unclear": MUTED}[first.outcome]
+        if (gain := first.difference[first.key]) is not None:
+            axes.plot(100 * gain, row, "o", color=colour, markersize=5)
+        if ends := first.difference[f"{first.key}_ci"]:
+            axes.plot(100 * np.array(ends), [row, row], color=colour)
+        label = f"{sentence(baseline['title'])}\n({textwrap.shorten(first.scope, 50, placeholder='…')})"
+        box = {"color": "white", "pad": 1}
+        axes.text(0, row - 0.17, label, transform=axes.get_yaxis_transform(), va="bottom", bbox=box)
+    reach = max(1, *np.abs(axes.get_xlim()))
+    axes.set(xlim=(-reach, reach), ylim=(len(shown) - 0.7, -0.75), yticks=[])
+    axes.set_xlabel("Balanced accuracy, ordinal minus baseline (points)")
+    _rows_only(axes)
+    return figure
+
+
+def permutation(test: Result) -> Figure:
+    figure = _figure()
+    axes = figure.subplots()
+    axes.hist(100 * np.array(test["null"], dtype=float), bins="sturges", color="#b9c6d6", rwidth=0.92)
+    axes.axvline(100 * test["observed"], color=ACCENT)
+    axes.set(xlabel="Balanced accuracy over all classes (%)", ylabel="Permutations")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_title(f"Observed {number(100 * test['observed'], 1)}%, {p_value(test['p'])}")
+    return figure

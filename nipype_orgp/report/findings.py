@@ -1,0 +1,107 @@
+"""What the metrics amount to: the headline, and whether the ordinal model earned its place."""
+
+from typing import NamedTuple
+
+from .wording import MEASURES, Result, p_value, people, sentence, series, with_interval
+
+
+def distinct_contrasts(result: Result) -> dict[str, Result]:
+    """The contrasts without repeats: with two classes, all three are the same one."""
+    firsts: dict[tuple[str, ...], str] = {}
+    for name, contrast in result["contrasts"].items():
+        firsts.setdefault((*contrast["negative"], "", *contrast["positive"]), name)
+    return {name: result["contrasts"][name] for name in firsts.values()}
+
+
+def headline(metrics: Result) -> str:
+    """The main design's result in a sentence, and a second one if it cannot be told from chance."""
+    contrast = metrics["contrasts"]["all"]
+    who = people(metrics["n"]) + (" (simulated)" if metrics["simulated"] else "")
+    where = "an independent test on" if metrics["design"] == "independent" else "cross-validation of"
+    sides = f"{series(contrast['negative'], 'or')} from {series(contrast['positive'], 'or')}"
+    if contrast["auc"] is None:
+        return f"In {where} {who}, one side had nobody, so telling {sides} could not be measured."
+    text = (
+        f"In {where} {who}, telling {sides} had a balanced accuracy of "
+        f"{with_interval(contrast, 'balanced_accuracy')} and an AUC of {with_interval(contrast, 'auc')}."
+    )
+    if contrast["auc_ci"] and contrast["auc_ci"][0] <= 0.5:
+        text += " That is not clearly better than chance."
+    elif (test := metrics["permutation"]) and test["p"] > 0.05:
+        text += f" Accuracy over all classes was not clearly better than chance ({p_value(test['p'])})."
+    return text
+
+
+class Comparison(NamedTuple):
+    """The ordinal model against one baseline on one measure."""
+
+    key: str
+    scope: str
+    ours: Result
+    theirs: Result
+    difference: Result
+
+    @property
+    def title(self) -> str:
+        return f"{MEASURES[self.key]}, {self.scope}"
+
+    @property
+    def outcome(self) -> str:
+        """'better' or 'worse' for the ordinal model if the paired interval excludes zero, or 'unclear'."""
+        ends = self.difference[f"{self.key}_ci"]
+        if not ends or ends[0] <= 0 <= ends[1]:
+            return "unclear"
+        return "better" if (ends[0] > 0) != (self.key in ("mae", "balanced_log_loss")) else "worse"
+
+
+def comparisons(result: Result, baseline: Result) -> list[Comparison]:
+    """The measures on which a baseline is compared. The first is fixed in advance to decide the verdict.
+
+    It is balanced accuracy over all classes, or, for a baseline that knows only the extreme classes, over
+    the two classes at the split, as in the paper.
+    """
+    found = []
+    if baseline["ordinal"]:
+        parts = (result["ordinal"], baseline["ordinal"], baseline["difference"]["ordinal"])
+        found += [
+            Comparison(key, "all classes", *parts)
+            for key in ("balanced_accuracy", "mae", "balanced_log_loss")
+        ]
+    many = len(result["counts"]) > 2
+    for name in ("boundary", "all") if many else ("all",):
+        ours = result["contrasts"][name]
+        parts = (ours, baseline["contrasts"][name], baseline["difference"]["contrasts"][name])
+        found += [Comparison(key, ours["title"], *parts) for key in ("balanced_accuracy", "auc")[not many :]]
+    return found
+
+
+class Verdict(NamedTuple):
+    answer: str
+    reason: str
+    details: list[str]
+
+
+def verdict(result: Result) -> Verdict:
+    """Say whether the ordinal model earned its place, by each baseline's deciding measure."""
+    by_outcome: dict[str, list[str]] = {"better": [], "worse": [], "unclear": []}
+    details = []
+    for baseline in result["baselines"].values():
+        first, *others = comparisons(result, baseline)
+        name = f"the {baseline['title']}"
+        by_outcome[first.outcome].append(name)
+        text = f"Against {name}: {with_interval(first.difference, first.key, True)} in {first.title}."
+        for outcome in ("better", "worse"):
+            if titles := [f"{MEASURES[one.key]} ({one.scope})" for one in others if one.outcome == outcome]:
+                text += f" Among the other measures, the ordinal model was {outcome} in {series(titles)}."
+        details.append(text)
+    better, worse, unclear = by_outcome.values()
+    phrases = {
+        "did worse than": series(worse),
+        "beat": series(better),
+        "did not clearly differ from": series(unclear, "or"),
+    }
+    reason = sentence(
+        "it " + "; it ".join(f"{verb} {names}" for verb, names in phrases.items() if names) + "."
+    )
+    answer = "No" if worse else "Not shown" if not better else "In part" if unclear else "Yes"
+    return Verdict(answer, reason, details)

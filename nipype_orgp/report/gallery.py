@@ -1,0 +1,83 @@
+"""Drawing every figure of a study in one style, and saving each for the paper."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from . import figures
+from .findings import distinct_contrasts
+from .palette import INK, MUTED
+from .wording import Result
+
+FOLDER = "figures"
+_DESIGNS = ("cross_validation", "independent", "pooled")
+_KINDS = ("confusion", "contrasts", "roc", "calibration", "scores", "clinical", "baselines", "permutation")
+#: Every name that a figure's file can have.
+FILES = frozenset(
+    f"{design}_{kind}.{end}" for design in _DESIGNS for kind in _KINDS for end in ("png", "pdf")
+)
+
+_STYLE = {
+    "text.parse_math": False,  # a label with two dollar signs stays text
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "savefig.dpi": 300,
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "figure.labelsize": 8,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "legend.borderpad": 0,
+    "lines.linewidth": 1.3,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "grid.color": "#e6eaef",
+    "grid.linewidth": 0.6,
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), MUTED),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+}
+
+
+def _draw(result: Result, people: pd.DataFrame, classes: list[str]) -> Iterator[tuple[str, Figure]]:
+    yield "confusion", figures.confusion(result, classes)
+    if len(distinct_contrasts(result)) > 1:
+        yield "contrasts", figures.contrasts(result)
+    yield "roc", figures.roc(result)
+    yield "calibration", figures.calibration(result)
+    yield "scores", figures.scores(people, list(result["scores"]), classes)
+    if result["clinical"] and result["clinical"]["n"]:
+        yield "clinical", figures.clinical(people, result, classes)
+    if result["baselines"]:
+        yield "baselines", figures.baselines(result)
+    if result["permutation"]:
+        yield "permutation", figures.permutation(result["permutation"])
+
+
+def save_figures(
+    folder: Path, metrics: Result, held_out: pd.DataFrame, stamp: str
+) -> dict[str, dict[str, bytes]]:
+    """Write each design's figures as PNG and PDF, each marked with `stamp`, and return the PNGs.
+
+    `held_out` has a row per design and person, with `label`, `orchid` and any `clinical` value.
+    """
+    folder.mkdir(exist_ok=True)
+    images: dict[str, dict[str, bytes]] = {design: {} for design in metrics["designs"]}
+    with style.context(["default", _STYLE]):
+        for design, result in metrics["designs"].items():
+            for kind, figure in _draw(result, held_out[held_out["design"] == design], metrics["classes"]):
+                if stamp:
+                    figure.suptitle(stamp, x=0.99, ha="right", fontsize=7, color="#a83225")
+                path = folder / f"{design}_{kind}.png"
+                figure.draw_without_rendering()
+                figure.set_layout_engine(None)  # or each format lays it out again
+                figure.savefig(path)
+                figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+                images[design][kind] = path.read_bytes()
+    return images

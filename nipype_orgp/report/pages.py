@@ -1,0 +1,42 @@
+"""Filling the templates. Everything put into a page is escaped, and every page stands alone."""
+
+from base64 import b64encode
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from .. import __version__
+from . import wording
+from .palette import brain_scale
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    for name in ("number", "count", "people", "percent", "chance", "p_value", "series", "sentence"):
+        environment.filters[name] = getattr(wording, name)
+    environment.filters["png"] = _png_address
+    environment.globals.update(
+        version=__version__,
+        estimate=wording.estimate,
+        interval=wording.interval,
+        with_interval=wording.with_interval,
+        brain_scale=brain_scale(),
+    )
+    return environment
+
+
+def _png_address(image: bytes) -> Markup:
+    return Markup("data:image/png;base64," + b64encode(image).decode())
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)

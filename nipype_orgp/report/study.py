@@ -1,0 +1,70 @@
+"""The study report: one self-contained page, with its statistical figures beside it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ..cohort import Cohort
+from ..errors import Exclusion
+from ..model import FLAGS, Model
+from ..options import Evaluation
+from . import census, figures, findings, gallery
+from .methods import write_methods
+from .pages import render
+from .palette import UNTRAINED, class_colours
+from .surface import surface_data
+from .wording import MEASURES, Result
+
+
+def write_study_report(
+    page: Path,
+    *,
+    model: Model,
+    cohort: Cohort,
+    evaluation: Evaluation,
+    metrics: Result,
+    predictions: pd.DataFrame,
+    excluded: Sequence[Exclusion],
+    brain: Mapping[str, bytes],
+    captions: Mapping[str, str],
+) -> None:
+    """Write `page`, and the figures in a folder beside it. The caller stages the write.
+
+    `predictions` holds the rows of all_predictions.tsv; `brain` and `captions` are the maps' PNG images and
+    their captions, under "weights", "pattern" and "ranking".
+    """
+    simulated = metrics["simulated"] or model.simulated
+    marks = ["Simulated data"] * simulated + ["The model found no signal"] * (not model.has_signal)
+    numbers = predictions.columns.intersection(["orchid", "clinical"])
+    people = predictions.groupby(["design", "label", "participant_id"])[numbers].mean().reset_index()
+    text = render(
+        "study.html",
+        model=model,
+        metrics=metrics,
+        simulated=simulated,
+        notes=[census.without_folders(note) for note in metrics["notes"]],
+        headline=findings.headline(metrics),
+        verdict=findings.verdict,
+        comparisons=findings.comparisons,
+        distinct_contrasts=findings.distinct_contrasts,
+        measures=MEASURES,
+        colours=class_colours(metrics["classes"]),
+        untrained=UNTRAINED,
+        demographics=census.demographics(cohort, evaluation, list(metrics["cohort"]["counts"])),
+        left_out=census.left_out(metrics, excluded),
+        flags=census.flagged(
+            pd.concat(scans[["participant_id", "flags"]] for scans in (cohort.table, predictions))
+        ),
+        meanings=FLAGS,
+        folder=gallery.FOLDER,
+        images=gallery.save_figures(page.parent / gallery.FOLDER, metrics, people, ". ".join(marks)),
+        most_points=figures.MOST_POINTS,
+        most_per_group=figures.MOST_POINTS_PER_GROUP,
+        shares=model.block_shares().to_dict("records"),
+        brain=brain,
+        captions=captions,
+        surface=surface_data(model.weights()),
+        methods=write_methods(model, metrics, cohort.table["freesurfer_version"]),
+    )
+    page.write_text(text, encoding="utf-8")

@@ -1,0 +1,83 @@
+"""One person's scans over time: which of them form the trajectory, and its yearly slope."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ..freesurfer import session_key
+from .axis import Axis
+
+Z95 = float(ndtri(0.975))
+
+
+class Visit(NamedTuple):
+    """A scored scan; `row` is its position in the table."""
+
+    row: int
+    session: str
+    years: float
+    longitudinal: bool
+    score: float
+    sd: float
+    predicted: str
+    flags: list[str]
+
+    @property
+    def low(self) -> float:
+        return self.score - Z95 * self.sd
+
+    @property
+    def high(self) -> float:
+        return self.score + Z95 * self.sd
+
+
+def _in_order(visits: Sequence[Visit]) -> list[Visit]:
+    timed = all(isfinite(visit.years) for visit in visits)
+    return sorted(visits, key=lambda visit: (visit.years if timed else 0, session_key(visit.session)))
+
+
+def latest(visits: Sequence[Visit]) -> Visit:
+    """The scan that a page describes: the last cross-sectional one, the kind that models are trained on."""
+    return _in_order([visit for visit in visits if not visit.longitudinal] or visits)[-1]
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """Two or more scans of one FreeSurfer stream. The streams differ by an offset, so they never mix."""
+
+    visits: list[Visit]
+    #: Each visit that is drawn, at its time in years, or at its rank if the times are unknown.
+    points: list[tuple[float, Visit]]
+    slope: float | None = None
+    intercept: float = 0.0
+    slope_interval: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, scans: Sequence[Visit]) -> "Trajectory | None":
+        streams = ([scan for scan in scans if scan.longitudinal is kind] for kind in (True, False))
+        visits = _in_order(next((stream for stream in streams if len(stream) > 1), []))
+        if not visits:
+            return None
+        points = sorted((visit.years, visit) for visit in visits if isfinite(visit.years))
+        if len({years for years, _ in points}) < 2:
+            return cls(visits, list(enumerate(visits, 1)))
+        t, y = np.array([(years, visit.score) for years, visit in points]).T
+        dt, dy = t - t.mean(), y - y.mean()
+        slope = dt @ dy / (dt @ dt)
+        ends = None
+        if spare := len(t) - 2:
+            half = stdtrit(spare, 0.975) * np.sqrt(np.sum((dy - slope * dt) ** 2) / spare / (dt @ dt))
+            ends = (slope - half, slope + half)
+        return cls(visits, points, slope, y.mean() - slope * t.mean(), ends)
+
+    @property
+    def x(self) -> Axis:
+        return Axis.around(self.points[0][0], self.points[-1][0], least=0.1)
+
+    @property
+    def y(self) -> Axis:
+        return Axis.around(*(end for _, visit in self.points for end in (visit.low, visit.high)), least=2)

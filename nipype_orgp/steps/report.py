@@ -1,0 +1,80 @@
+"""Write a study's report: the last step of `orgp run`, and the StudyReport interface."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from ..cohort import load_cohort
+from ..errors import InputError, listing
+from ..model import load_model
+from ..options import Evaluation, Study
+from ..output import PathLike, staged
+from ..report import gallery
+from ..report.study import write_study_report
+from ..tables import read_excluded, read_table
+
+_MAPS = ("weights", "pattern", "ranking")
+
+
+def write_report(
+    out: PathLike,
+    *,
+    model_file: PathLike,
+    evaluation_dir: PathLike,
+    maps_dir: PathLike,
+    features_file: PathLike,
+    study: Study,
+    evaluation: Evaluation,
+) -> Path:
+    """Write the report to `out`, and its statistical figures to figures/ beside it.
+
+    `study` and `evaluation` are the options that the model was fitted and evaluated with.
+    """
+    out = Path(out)
+    results = _files(evaluation_dir, "evaluate", "metrics.json", "all_predictions.tsv", "excluded.tsv")
+    drawings = _files(maps_dir, "maps", "captions.json", *(f"{name}.png" for name in _MAPS))
+    metrics_file, predictions_file, excluded_file = results
+    captions_file, *images = drawings
+
+    model, metrics = load_model(model_file), json.loads(metrics_file.read_bytes())
+    # The evaluation has already refused or listed whoever is unusable.
+    cohort = load_cohort([features_file], replace(study, skip_invalid=True), ignore=evaluation.columns)
+    trained = [(name, metrics["cohort"]["training"][name]) for name in metrics["classes"]]
+    fitted = list(zip(model.classes, model.class_counts, strict=True))
+    if trained != fitted or len(cohort.labels) != metrics["cohort"]["n"]:
+        raise InputError(
+            f"{model_file}, {metrics_file} and {features_file} do not describe the same people. "
+            "Fit, evaluate and report with the same sources and options, as `orgp run` does."
+        )
+
+    with staged(out.parent, inputs=[model_file, features_file, *study.files, *results, *drawings]) as folder:
+        write_study_report(
+            folder / out.name,
+            model=model,
+            cohort=cohort,
+            evaluation=evaluation,
+            metrics=metrics,
+            predictions=_read_predictions(predictions_file),
+            excluded=read_excluded(excluded_file),
+            brain={path.stem: path.read_bytes() for path in images},
+            captions=json.loads(captions_file.read_bytes()),
+        )
+        outdated = gallery.FILES - {path.name for path in (folder / gallery.FOLDER).iterdir()}
+    for name in outdated:  # or an earlier run's figure could end up in the paper
+        (out.parent / gallery.FOLDER / name).unlink(missing_ok=True)
+    return out
+
+
+def _files(folder: PathLike, command: str, *names: str) -> list[Path]:
+    paths = [Path(folder, name) for name in names]
+    if missing := [path.name for path in paths if not path.is_file()]:
+        raise InputError(f"{folder} lacks {listing(missing)}. Name the folder that `orgp {command}` wrote.")
+    return paths
+
+
+def _read_predictions(path: Path) -> pd.DataFrame:
+    table = read_table(path, id_column="participant_id")
+    text = table.cells[["participant_id", "design", "label"]].assign(flags=table.text("flags"))
+    return text.assign(**{name: table.numbers(name) for name in ("orchid", "clinical") if table.find(name)})

@@ -1,0 +1,64 @@
+"""Small simulated studies, taken through the steps that come before a report."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nipype_orgp.demo import simulate_people
+from nipype_orgp.model import load_model
+from nipype_orgp.options import PAPER_CLASSES, Evaluation, Study
+from nipype_orgp.steps.evaluate import evaluate_study
+from nipype_orgp.steps.fit import fit_study
+from nipype_orgp.steps.maps import export_maps
+from nipype_orgp.steps.report import write_report
+from nipype_orgp.tables import write_table
+
+
+def people(n, classes=PAPER_CLASSES, seed=0):
+    """Simulated features and their sheet. Other classes than the paper's are even slices of its order."""
+    features, sheet = simulate_people(n, seed)
+    if classes != PAPER_CLASSES:
+        jitter = np.random.default_rng(seed).random(n)
+        rank = (sheet["group"].map(PAPER_CLASSES.index) + jitter).rank().to_numpy() - 1
+        sheet["group"] = np.array(classes)[(rank * len(classes) / n).astype(int)]
+    return features, sheet
+
+
+@dataclass
+class Run:
+    folder: Path
+    study: Study
+    evaluation: Evaluation
+
+    @classmethod
+    def of(cls, folder, features, sheet, evaluation=None, **options):
+        folder.mkdir(parents=True, exist_ok=True)
+        sources = [write_table(features.reset_index(), folder / "features.tsv")]
+        participants = write_table(sheet.reset_index(), folder / "participants.tsv")
+        study = Study(participants=participants, features=None, **options)
+        evaluation = evaluation or Evaluation(folds=3, nprocs=1)
+        fit_study(sources, study, folder / "model.json", evaluation=evaluation)
+        evaluate_study(sources, study, folder, evaluation)
+        export_maps(folder / "model.json", folder, fold_weights=folder / "fold_weights.tsv")
+        return cls(folder, study, evaluation)
+
+    @property
+    def model(self):
+        return load_model(self.folder / "model.json")
+
+    @property
+    def metrics(self):
+        return json.loads((self.folder / "metrics.json").read_bytes())
+
+    def report(self, out=None, **changes):
+        arguments = {
+            "model_file": self.folder / "model.json",
+            "evaluation_dir": self.folder,
+            "maps_dir": self.folder,
+            "features_file": self.folder / "features.tsv",
+            "study": self.study,
+            "evaluation": self.evaluation,
+        }
+        return write_report(out or self.folder / "report.html", **arguments | changes)
