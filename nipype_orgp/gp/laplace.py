@@ -4,6 +4,9 @@ Symbols: X (n, D) holds the features and the bias, w the weights, b the threshol
 variance per block. Psi = sum l_i + w'w / 2v is minimised over w; A = X'WX; S = inv(A + I / v).
 """
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
@@ -24,7 +27,20 @@ class Problem:
         self._cell = (self.edge * n + np.arange(n)).ravel()
         self._by_edge = np.zeros((n_classes + 1, n))
         rows = max(_PIECE_VALUES // D, 512)
-        self.pieces = [slice(start, start + rows) for start in range(0, n, rows)]
+        self._pieces = [slice(start, start + rows) for start in range(0, n, rows)]
+        self.single = X.astype(np.float32)
+
+    def weighted_gram(self, W: Array) -> Array:
+        """Return X'WX."""
+        root = np.sqrt(W)[:, None]
+        return reduce(add, ((Y := self.X[rows] * root[rows]).T @ Y for rows in self._pieces))
+
+    def leverages(self, root_S: Array) -> Array:
+        """Return x'Sx for each row. It feeds only small terms of the gradient, so single precision does."""
+        root, leverage = root_S.astype(np.float32), np.empty(len(self.X))
+        for rows in self._pieces:
+            leverage[rows] = np.vecdot(Y := self.single[rows] @ root, Y)
+        return leverage
 
     def likelihood(self, w: Array, b: Array) -> tuple[Array, Array]:
         """Return z = b - f at each subject's two edges, and log P."""
@@ -55,15 +71,14 @@ class Point:
         z, log_p = problem.likelihood(w, b)
         lik = derivatives(z, log_p)
 
-        root_W = np.sqrt(lik.W)[:, None]
-        self.A = A = sum((Y := X[rows] * root_W[rows]).T @ Y for rows in problem.pieces)
+        self.A = A = problem.weighted_gram(lik.W)
         L, failed = dpotrf(_plus_diagonal(A, precision), lower=1, overwrite_a=1)
         if failed:
             raise np.linalg.LinAlgError("the posterior precision is not positive definite")
         half_log_det = np.log(L.diagonal() ** 2 / precision).sum() / 2
         root_S = dtrtri(L, lower=1, overwrite_c=1)[0].T
         self.S = S = root_S @ root_S.T
-        leverage = np.concatenate([np.vecdot(Y := X[rows] @ root_S, Y) for rows in problem.pieces])
+        leverage = problem.leverages(root_S)
 
         self.z, self.leverage = z, leverage
         self.dl_dw = lik.dl_df @ X

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from .laplace import Problem
 from .likelihood import Array, edges
 
-_RIDGES = np.r_[0.0, np.geomspace(1e-4, 1e6, 120)][:, None]
+_RIDGES = np.r_[0.0, np.geomspace(1e-4, 1e6, 70)][:, None]
 
 
 def starting_point(problem: Problem, counts: Array) -> tuple[Array, Array, float]:
@@ -23,7 +23,9 @@ def starting_point(problem: Problem, counts: Array) -> tuple[Array, Array, float
     t = ((density[:-1] - density[1:]) * n / counts)[problem.stages]
     total = t @ t
 
-    values, vectors, _ = ssyevd(X.T @ X / n)  # single precision is ample for a start
+    values, vectors, _ = ssyevd(
+        problem.single.T @ problem.single / n
+    )  # single precision is ample for a start
     values = np.maximum(values, 1e-5)
     q = (t @ X) @ vectors
     inflation = 1 + _RIDGES * values

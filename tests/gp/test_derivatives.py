@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from nipype_orgp.gp import standardisation
+from nipype_orgp.gp.laplace import Point, Problem
+from nipype_orgp.gp.likelihood import FAR, derivatives, log_probability
+from tests.gp.literal import laplace
+from tests.gp.simulated import ordinal_data
+
+
+def at(z):
+    return derivatives(z, log_probability(z))
+
+
+@given(st.floats(-50, 50), st.floats(0.05, 10), st.sampled_from(["first", "middle", "last"]))
+def test_likelihood_derivatives_match_finite_differences(lower, width, place):
+    z = np.array([[-FAR if place == "first" else lower], [FAR if place == "last" else lower + width]])
+    exact, h = at(z), 1e-4
+    close = {"rel": 1e-4, "abs": 2e-5}
+
+    def slope(function, direction):
+        return (function(z + h * direction) - function(z - h * direction)) / (2 * h)
+
+    assert exact.dl_df == pytest.approx(slope(log_probability, 1), **close)
+    assert exact.W == pytest.approx(slope(lambda z: at(z).dl_df, -1), **close)
+    for edge, direction in enumerate(np.eye(2)[:, :, None]):
+        assert exact.r[edge] == pytest.approx(slope(log_probability, direction), **close)
+        assert exact.d2l_dfdb[edge] == pytest.approx(slope(lambda z: at(z).dl_df, direction), **close)
+        assert exact.dW_db[edge] == pytest.approx(slope(lambda z: at(z).W, direction), **close)
+
+
+def test_far_tails_keep_their_precision():
+    z = np.array([[-FAR, 60.0, 9.0], [-60.0, FAR, FAR]])
+    assert log_probability(z) == pytest.approx(norm.logsf([60, 60, 9]), rel=1e-12)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_evidence_and_its_gradient_match_the_dense_form(classes):
+    features, y = ordinal_data(70, 6, classes)
+    X, block = np.c_[standardisation(features)[0], np.ones(70)], np.array([0, 0, 1, 1, 1, 0, 0])
+    theta, k = np.r_[np.linspace(-1, 1.5, classes - 1), np.log([0.4, 0.1])], classes - 1
+
+    def dense(theta):
+        return laplace(X * np.exp(theta[k:])[block] @ X.T, y, theta[:k])[0]
+
+    point = Point(
+        Problem(X, y, classes, block, np.bincount(block)), np.zeros(7), theta[:k], np.exp(theta[k:])
+    )
+    for _ in range(10):
+        point = point.towards_mode()
+    numeric = [(dense(theta + h) - dense(theta - h)) / 2e-4 for h in 1e-4 * np.eye(len(theta))]
+    assert point.evidence == pytest.approx(dense(theta), abs=1e-8)
+    assert point.gradient == pytest.approx(numeric, abs=2e-5)

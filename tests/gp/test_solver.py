@@ -1,0 +1,142 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import log_loss
+
+from nipype_orgp import OrdinalGP
+from nipype_orgp.gp import search
+from nipype_orgp.gp.estimator import NoSignalWarning
+from tests.gp.literal import LiteralGP
+from tests.gp.simulated import ordinal_data
+
+pytestmark = [
+    pytest.mark.filterwarnings("error"),
+    pytest.mark.filterwarnings("ignore::nipype_orgp.gp.estimator.NoSignalWarning"),
+]
+
+
+def assert_sound(gp, X):
+    P, (mean, sd) = gp.predict_proba(X), gp.predict_latent(X)
+    assert np.isfinite([*mean, *sd, *gp.coef_, *gp.coef_sd_, *gp.thresholds_, gp.log_evidence_]).all()
+    assert (P >= 0).all()
+    assert P.sum(axis=1) == pytest.approx(1)
+    assert (np.diff(gp.thresholds_) > 0).all()
+
+
+@pytest.mark.parametrize("newton", [True, False], ids=["newton", "line search"])
+@pytest.mark.parametrize(
+    ("n", "d", "classes", "blocks"),
+    [
+        (90, 8, 2, None),
+        (90, 20, 4, None),
+        (90, 5, 6, None),
+        (40, 60, 3, None),
+        (40, 54, 3, [0, 1] * 4 + [1] * 46),
+    ],
+)
+def test_agrees_with_the_literal_version(n, d, classes, blocks, newton, monkeypatch):
+    if not newton:
+        monkeypatch.setattr(search, "_NEWTON_PASSES", 0)
+    X, y = ordinal_data(n + 30, d, classes, seed=3)
+    fast, slow = OrdinalGP(blocks=blocks).fit(X[:n], y[:n]), LiteralGP(blocks).fit(X[:n], y[:n])
+    assert fast.predict_proba(X) == pytest.approx(slow.predict_proba(X), abs=1e-5)
+    assert fast.log_evidence_ == pytest.approx(slow.log_evidence, abs=1e-6)
+    assert fast.predict_latent(X)[1] ** 2 == pytest.approx(slow.latent(X)[1], rel=1e-3)
+
+
+@pytest.mark.parametrize(("classes", "d"), [(2, 1), (3, 3), (4, 80)])
+def test_separable_classes_are_staged_with_confidence(classes, d):
+    y = np.arange(260) % classes
+    X = np.random.default_rng(0).normal(size=(260, d)) + 10 * y[:, None]
+    gp = OrdinalGP().fit(X[:60], y[:60])
+    assert_sound(gp, X)
+    assert (gp.predict(X[60:]) == y[60:]).all()
+    assert log_loss(y[60:], gp.predict_proba(X[60:])) < 0.15
+
+
+def test_labels_with_no_signal_give_chance_and_say_so():
+    X, y = ordinal_data(200, 20)
+    rng = np.random.default_rng(0)
+    fits = [OrdinalGP().fit(X, rng.permutation(y)) for _ in range(200)]
+    assert 0.005 < np.mean([gp.has_signal_ for gp in fits]) < 0.08
+    assert np.median([np.abs(gp.predict_proba(X) - 0.25).max() for gp in fits]) < 0.02
+    assert min(gp.log_evidence_ for gp in fits) > np.bincount(y) @ np.log(np.bincount(y) / 200) - 1e-4
+    with pytest.warns(NoSignalWarning):
+        OrdinalGP().fit(np.ones((200, 3)), y)
+    assert OrdinalGP().fit(X, y).has_signal_
+
+
+@pytest.mark.parametrize("lonely", [0, 1, 2])
+def test_a_class_of_one(lonely):
+    X, y = ordinal_data(90, 5, 3)
+    keep = (y != lonely) | (np.arange(90) == np.argmax(y == lonely))
+    gp = OrdinalGP().fit(X[keep], y[keep])
+    assert_sound(gp, X)
+    assert np.corrcoef(gp.predict_latent(X)[0], y)[0, 1] > 0.5
+
+
+def test_a_constant_feature_changes_nothing_even_if_it_later_varies():
+    X, y = ordinal_data(80, 4)
+    gp = OrdinalGP().fit(np.c_[X, np.full(80, 0.1)], y)
+    assert gp.coef_[-1] == 0
+    assert gp.predict_proba(np.c_[X, np.arange(80)]) == pytest.approx(
+        OrdinalGP().fit(X, y).predict_proba(X), abs=1e-5
+    )
+
+
+def test_duplicated_features_share_their_weight():
+    X, y = ordinal_data(80, 4)
+    gp = OrdinalGP().fit(np.c_[X, X], y)
+    assert_sound(gp, np.c_[X, X])
+    assert gp.coef_[:4] == pytest.approx(gp.coef_[4:])
+
+
+@pytest.mark.parametrize("trained_on", [False, True])
+def test_a_subject_50_sds_out(trained_on):
+    X, y = ordinal_data(3000, 4, signal=3)
+    plain = OrdinalGP().fit(X, y)
+    far = X.mean(axis=0) + 50 * X.std(axis=0) * np.sign(plain.coef_)
+    gp = OrdinalGP().fit(np.r_[X, [far]], np.r_[y, 0]) if trained_on else plain
+    assert_sound(gp, np.r_[X, [far]])
+    assert gp.predict([far]) == [3]
+
+
+def test_a_block_of_noise_costs_almost_nothing():
+    X, y = ordinal_data(3360, 20)
+    both = np.c_[X, np.random.default_rng(1).normal(size=(3360, 150))]
+
+    def loss(X, blocks=None):
+        return log_loss(y[360:], OrdinalGP(blocks=blocks).fit(X[:360], y[:360]).predict_proba(X[360:]))
+
+    assert loss(both, ["mri"] * 20 + ["noise"] * 150) < loss(X) + 0.01 < loss(both) - 0.05
+
+
+def test_peak_memory_is_within_four_times_the_input():
+    X, y = ordinal_data(20_000, 57)
+    OrdinalGP().fit(X[:100], y[:100])
+    tracemalloc.start()
+    OrdinalGP().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * X.nbytes
+
+
+@given(
+    st.integers(2, 6), st.integers(0, 12), st.integers(1, 20), st.sampled_from([0, 1, 5]), st.integers(0, 999)
+)
+def test_any_small_problem_ends_sound(classes, more, d, effect, seed):
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.arange(classes), rng.integers(0, classes, more)]
+    X = rng.normal(size=(len(y), d)).round(seed % 3) + effect * y[:, None]
+    assert_sound(OrdinalGP(blocks=rng.integers(0, 2, d)).fit(X, y), np.r_[X, 30 * X])
+
+
+@given(st.integers(0, 999))
+def test_row_order_units_and_direction_do_not_matter(seed):
+    X, y = ordinal_data(120, 6, seed=seed)
+    rows = np.random.default_rng(seed).permutation(120)
+    other = OrdinalGP().fit(7 - 1000 * X[rows], 3 - y[rows]).predict_proba(7 - 1000 * X)
+    assert other[:, ::-1] == pytest.approx(OrdinalGP().fit(X, y).predict_proba(X), abs=1e-5)
