@@ -8,7 +8,13 @@ from ..errors import InputError
 from ..output import PathLike, check_targets
 
 EXCLUDED_FILE = "excluded.tsv"
-EVALUATION_FILES = ("predictions.tsv", "metrics.json", "fold_weights.tsv", EXCLUDED_FILE)
+EVALUATION_FILES = (
+    "predictions.tsv",
+    "all_predictions.tsv",
+    "metrics.json",
+    "fold_weights.tsv",
+    EXCLUDED_FILE,
+)
 MAP_FILES = (
     "weights.tsv",
     *(

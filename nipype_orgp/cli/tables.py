@@ -37,7 +37,7 @@ def features(
 @click.option(
     "--horizon",
     metavar="MONTHS",
-    type=click.IntRange(1),
+    type=click.FloatRange(0, min_open=True),
     default=12,
     show_default=True,
     help="A conversion within this time counts as MCI-c.",

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nipype import MapNode, Node
+from nipype import JoinNode, MapNode, Node
 from nipype.interfaces.base import BaseInterface, BaseInterfaceInputSpec, SimpleInterface
 from nipype.interfaces.base.traits_extension import BasePath
 
@@ -88,7 +88,8 @@ class CheckedCache(BaseInterface):
             caller._hashvalue = caller._hashed_inputs = None  # kept from this object's last run
         nodes = getattr(caller, "procs", None) or [caller]
         node = next((one for one in nodes if getattr(one, "interface", None) is self), None)
-        return node is None or isinstance(node, MapNode) or not self._is_intact(node)
+        # A JoinNode hashes its inputs Nipype's way. A MapNode's items are nodes, which each ask again.
+        return node is None or isinstance(node, JoinNode | MapNode) or not self._is_intact(node)
 
     def output_digest(self, name: str, value: object) -> str:
         """Return a digest of the output called `name`, to be compared when the cache is next consulted."""

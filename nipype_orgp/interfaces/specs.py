@@ -60,13 +60,16 @@ class ExcludedInputs(ContentInputs):
     excluded_file = InputFile(desc="excluded.tsv of an earlier node, whose reasons are then reported")
 
 
-class SheetInputs(ContentInputs):
-    participants_file = InputFile(mandatory=True, desc="sheet with each person's ID and label")
+class IdInputs(ContentInputs):
     id = text("the sheet's column of IDs")
+
+
+class SheetInputs(IdInputs):
+    participants_file = InputFile(mandatory=True, desc="sheet with each person's ID and label")
     extra = traits.Dict(traits.Str, InputFile(), desc="further blocks of features, as {name: table}")
 
 
-class StudyColumns(ContentInputs):
+class StudyColumns(IdInputs):
     label = text("the sheet's column of classes", Study.label)
     covariates = names("columns whose effects are removed, such as age and sex")
     site = text("the column of sites or scanners to harmonise")

@@ -53,10 +53,11 @@ class StudyFeatures(ExtractFeatures):
     input_spec = _StudyFeaturesInputs
 
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
+        from ..cohort import named_columns
         from ..tables import read_excluded, write_excluded
 
-        ignore = [*specs.only(given, "label", "site").values(), *given.get("covariates", ())]
-        ignore += specs.evaluation_of(given).columns
+        study = specs.study_of({**given, "participants_file": ""})  # this node never opens the sheet
+        ignore = [*named_columns(study), *specs.evaluation_of(given).columns]
         outputs = super()._run_step({**given, "ignore": ignore, "skip_invalid": True}, folder)
         lists = [*specs.only(given, "excluded_file", "untabled_file").values(), outputs["excluded_file"]]
         excluded = [one for file in lists if file for one in read_excluded(file)]
@@ -64,10 +65,11 @@ class StudyFeatures(ExtractFeatures):
         return {**outputs, "excluded_file": folder / "excluded.tsv"}
 
 
-class _LabelsInputs(specs.SkipInputs):
+class _LabelsInputs(specs.IdInputs, specs.SkipInputs):
     visits_file = InputFile(mandatory=True, desc="one row per visit: ID, time and diagnosis")
-    horizon = specs.count(1, 12, "months within which a conversion counts as MCI-c")
-    id = specs.text("the table's column of IDs")
+    horizon = traits.Range(
+        low=0.0, value=12.0, usedefault=True, desc="months within which a conversion counts as MCI-c"
+    )
     time = specs.text("the column of visit codes, months or dates")
     diagnosis = specs.names("the columns of diagnoses")
     codes = traits.Dict(traits.CStr, traits.Str, desc="what other diagnoses mean, as {value: CN, MCI or AD}")

@@ -10,6 +10,7 @@ _HOMES = {
     "init_recon_wf": "recon",
     "init_study_wf": "study",
     "init_tables_wf": "recon",
+    "run_workflow": "running",
     "SlurmPlugin": "slurm",
 }
 __all__ = list(_HOMES)

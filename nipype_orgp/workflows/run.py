@@ -65,7 +65,7 @@ def run_study(
 def work_folder(
     work_dir: PathLike | None, name: str, out: Path, inputs: Sequence[Path], *, plugin: str
 ) -> Iterator[Path]:
-    """Yield a work folder that the graph called `name` has to itself: the one asked for, or a temporary one."""
+    """Yield a work folder that the graph `name` has to itself: the one asked for, or a temporary one."""
     if work_dir is None and plugin == "SLURM":  # jobs cannot see this machine's temporary folder
         work_dir = f"{out.resolve()}.work"
     if work_dir is None:

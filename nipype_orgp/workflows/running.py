@@ -49,6 +49,7 @@ def run_workflow(
     work = Path(work_dir).absolute()
     wf.base_dir = str(work)
     wf.config["execution"] = {
+        **wf.config.get("execution", {}),
         "crashdump_dir": str(work / wf.name / "crashes"),
         "crashfile_format": "txt",
         "create_report": "false",
@@ -56,7 +57,6 @@ def run_workflow(
         "remove_node_directories": "false",
         # Nipype takes Ctrl-C inside a node for that node's failure, and would start the next one.
         "stop_on_first_crash": str(plugin == "Linear"),
-        **wf.config.get("execution", {}),
     }
     runner = _make_plugin(plugin, nprocs, {"status_callback": _progress(), **(plugin_args or {})})
     try:
@@ -75,6 +75,8 @@ def run_workflow(
 
 
 def _make_plugin(name: str, nprocs: int | None, arguments: dict[str, Any]) -> Any:
+    if "sbatch_args" in arguments and name != "SLURM":
+        raise InputError("--sbatch-args has no effect without --plugin SLURM. Add that, or leave it out.")
     if name == "MultiProc":
         from joblib import cpu_count
 

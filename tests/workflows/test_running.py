@@ -1,0 +1,100 @@
+import logging
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nipype_orgp import InputError
+from nipype_orgp.workflows.running import NodeError, run_workflow
+from tests.cli.support import wait_until
+from tests.workflows.toys import graph
+
+both = pytest.mark.parametrize("plugin", ["Linear", "MultiProc"])
+MESSAGE = "2 of 3 subjects cannot be used:\n  sub-1  it's 100% cut off\n\n  sub-2\tValueError: é\nMend them."
+
+
+@both
+def test_a_refusal_comes_out_as_it_went_in_and_leaves_nothing_behind(plugin, tmp_path, monkeypatch, capfd):
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+    with pytest.raises(InputError) as raised:
+        run_workflow(graph("refuse", "refuse", text=MESSAGE), plugin=plugin, nprocs=2, work_dir="../work")
+    assert str(raised.value) == MESSAGE
+    assert not list(Path.cwd().iterdir())
+    assert list((tmp_path / "work").rglob("crash-*.txt"))
+    assert capfd.readouterr() == ("", "")
+
+
+@settings(max_examples=15)
+@given(st.text(" \t\nab:.%\\'é", min_size=1).map(lambda text: f"x{text}x"))
+def test_any_message_survives(tmp_path_factory, text):
+    with pytest.raises(InputError) as raised:
+        run_workflow(graph("refuse", text=text), work_dir=tmp_path_factory.mktemp("work"))
+    assert str(raised.value) == text
+
+
+@both
+def test_a_bug_is_not_blamed_on_the_input(plugin, tmp_path):
+    with pytest.raises(NodeError, match=r"^ZeroDivisionError: a bug$"):
+        run_workflow(graph("crash"), plugin=plugin, nprocs=1, work_dir=tmp_path)
+
+
+def test_ctrl_c_in_a_node_starts_no_other(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run_workflow(graph("interrupt", "interrupt"), work_dir=tmp_path)
+    assert len(list(tmp_path.rglob("_node.pklz"))) == 1
+
+
+@both
+def test_notes_are_shown_again_when_the_node_is_cached(plugin, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "nipype_orgp")
+    for state in ("done", "unchanged"):
+        caplog.clear()
+        run_workflow(graph("warn", text="no signal"), plugin=plugin, nprocs=1, work_dir=tmp_path)
+        assert (logging.WARNING, "no signal") in [record[1:] for record in caplog.record_tuples]
+        assert f"toy0: {state}" in caplog.messages
+
+
+def test_multiproc_does_not_sleep_for_seconds(tmp_path, monkeypatch):
+    naps = []
+    monkeypatch.setattr("nipype.pipeline.plugins.base.sleep", lambda nap: time.sleep(naps.append(nap) or nap))
+    run_workflow(graph("a", "b", chained=True), plugin="MultiProc", nprocs=1, work_dir=tmp_path)
+    assert 0 < max(naps) <= 0.05
+
+
+def test_a_killed_worker_ends_the_run_and_finished_nodes_are_kept(tmp_path, caplog):
+    with pytest.raises(InputError, match="worker process was killed"):
+        run_workflow(graph("a", "die", chained=True), plugin="MultiProc", nprocs=2, work_dir=tmp_path)
+    caplog.set_level(logging.INFO, "nipype_orgp")
+    run_workflow(graph("a", "b", chained=True), plugin="MultiProc", nprocs=2, work_dir=tmp_path)
+    assert {"toy0: unchanged", "toy1: done"} <= set(caplog.messages)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_workers_programs_end_with_the_run(number, tmp_path, pytestconfig):
+    mark = tmp_path / "pid"
+    code = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from tests.workflows.toys import graph\n"
+        "from nipype_orgp.workflows.running import run_workflow\n"
+        f"wf = graph('start a program', text={str(mark)!r})\n"
+        f"run_workflow(wf, plugin='MultiProc', nprocs=2, work_dir={str(tmp_path)!r})"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=pytestconfig.rootpath, stderr=subprocess.PIPE
+    ) as run:
+        wait_until(lambda: mark.exists() and mark.read_text())
+        run.send_signal(number)
+        # The workers and their program hold the same pipe, which closes only when all of them are gone.
+        run.communicate(timeout=60)
+    assert run.returncode == -number
+
+
+def test_an_unknown_plugin_gets_a_hint(tmp_path):
+    with pytest.raises(InputError, match="Did you mean 'MultiProc'"):
+        run_workflow(graph("a"), plugin="multiprocess", work_dir=tmp_path)
