@@ -77,7 +77,7 @@ class Join:
         self.visits = self.visits.assign(session=sessions, visit=each(sessions, visit_key))
 
     def finish(self) -> tuple[pd.DataFrame, NDArray[np.intp], list[Exclusion]]:
-        """Return the complete scans with their new columns, their positions, and the rest with their reasons."""
+        """Return the complete scans with their new columns, their positions, and the exclusions."""
         kept = np.setdiff1d(np.arange(len(self.scans)), list(self.faults)).astype(np.intp)
         table = self.scans.drop(columns=list(self.columns), errors="ignore").iloc[kept].set_axis(kept)
         added = pd.DataFrame({name: column.loc[kept] for name, column in self.columns.items()}, index=kept)
@@ -91,7 +91,7 @@ class Join:
 
 
 def own_columns(scans: pd.DataFrame, names: Sequence[str]) -> Table:
-    """Those of the scans' own columns, such as `icv`, that `names` ask for, as a table with a row per scan."""
+    """Those of `names` that are columns of the scans themselves, such as `icv`, with a row per scan."""
     asked = {name.casefold() for name in names} | {"participant_id"}
     return as_table(scans[[name for name in scans if str(name).casefold() in asked]], "the scans' table")
 
@@ -109,15 +109,15 @@ def attach(
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """Add what a model needs beyond MRI to every scan of `table`; return the complete scans, and the others.
 
-    `blocks` has the model's "block:column" names, `sites` its spelling of its sites, and `numeric` those of its
-    covariates that are numbers. A column that `table` already holds needs no other file.
+    `blocks` has the model's "block:column" names, `sites` its spelling of its sites, and `numeric` those
+    of its covariates that are numbers. A column that `table` already holds needs no other file.
     """
     extra = extra or {}
     blocks = {block: names for block, names in (blocks or {}).items() if block != "mri"}
     if unknown := [block for block in extra if block not in blocks]:
         raise InputError(
-            f"The model has no block called {listing(unknown)}; its extra blocks are: {listing(blocks) or 'none'}. "
-            "Correct --extra."
+            f"The model has no block called {listing(unknown)}; its extra blocks are: "
+            f"{listing(blocks) or 'none'}. Correct --extra."
         )
     names = [*covariates, *([site] if site else [])]
     if not names and not blocks:

@@ -1,5 +1,6 @@
 """Choosing the one scan of each labelled person that their label belongs to."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ from ..tables import Table
 from .rows import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
 from .sessions import BASELINE, column_or_blank, scan_visits, session_rank
 
+logger = logging.getLogger(__name__)
+
 NO_SCAN = "is labelled, but has no scan"
 
 
 class Choice(NamedTuple):
-    #: A row per usable person, sorted: their `scan` and sheet `row` by position, and the columns of `scan_visits`.
+    #: A row per usable person, sorted: their `scan` and sheet `row` by position, beside `scan_visits`.
     pairs: pd.DataFrame
     excluded: list[Exclusion]
     unlisted: list[str]
@@ -30,11 +33,11 @@ def choose_scans(
 ) -> Choice:
     """Pair each person's first `labelled` row of `sheet` with that visit's cross-sectional scan.
 
-    Scans that `failed` take part too: when the right scan is one of them, a later scan never stands in for it.
+    Scans that `failed` take part too: when the right scan is one of them, no later scan stands in for it.
     """
     candidates = _candidates(scans, failed)
     everyone = list(candidates["person"].unique())
-    rows = list_rows(sheet, everyone)
+    rows = list_rows(sheet, candidates)
     if everyone and not rows["matched"].any():
         raise failed_join(sheet, everyone)
     rows = one_per_visit(sheet, rows[labelled[rows["row"]]], columns)
@@ -65,6 +68,7 @@ def choose_scans(
         )
 
     bad = reasons != ""
+    _warn_of_late_starts(best[~bad])
     excluded = list(map(Exclusion, best["person"][bad], reasons[bad], best["session"][bad]))
     excluded += [Exclusion(person, NO_SCAN) for person in first["person"][~first["matched"]]]
     elsewhen = theirs[~theirs["person"].isin(best["person"])].sort_values("order")
@@ -77,6 +81,18 @@ def choose_scans(
     ]
     listed = set(first["person"])
     return Choice(best[~bad].reset_index(drop=True), excluded, sorted(set(everyone) - listed))
+
+
+def _warn_of_late_starts(chosen: pd.DataFrame) -> None:
+    """A first scan called "ses-2" may or may not be the one that the label is for, so it is pointed out."""
+    sessions = chosen["session"][chosen["wanted"] == ""]
+    rank = session_rank(sessions)
+    if len(late := sessions[rank > rank.median()]) and (rank == rank.median()).mean() > 0.5:
+        logger.warning(
+            "The first scan is from a later session than most people's for %s. If their label is not for "
+            "that visit, name each person's in a session_id column.",
+            listing(chosen["person"][late.index] + " " + late),
+        )
 
 
 def _candidates(scans: pd.DataFrame, failed: Sequence[Exclusion]) -> pd.DataFrame:

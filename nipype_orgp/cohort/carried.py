@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ..errors import listing
-from ..freesurfer.rows import SESSION_COLUMNS
+from ..freesurfer import SESSION_COLUMNS, session_months
 from ..tables import Table
 from .diagnoses import BASELINE_COLUMNS, VISIT_COLUMNS
-from .sessions import session_months
 from .timeline import ELAPSED_COLUMNS
-from .values import each, measurements, spelling_key
+from .values import each, missing_codes, spelling_key
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ _DROPPED = (
 
 
 def baseline_columns(table: Table, visits: pd.DataFrame, ids: pd.Series, skip: Sequence[str]) -> pd.DataFrame:
-    """Each person's `session_id` at baseline, and every other column as it stood at their baseline `visits`."""
+    """Each person's `session_id` at baseline, and every other column from their baseline `visits`."""
     dropped = {table.id_column, *map(table.find, (*_DROPPED, *skip))}
     names = {column: name for name, spellings in _RENAMED.items() if (column := table.find(*spellings))}
     names |= {column: column for column in table.cells if column not in names}
@@ -78,7 +78,7 @@ def _nearest(
         spelled = each(cells[column][twins.index].dropna(), spelling_key)
         clash = spelled.groupby([twins["person"], twins["month"]]).transform("nunique") > 1
         if len(people := twins["person"][clash.index[clash]].unique()):
-            cells.loc[visits["person"].isin(people), column] = None
+            cells[column] = cells[column].mask(visits["person"].isin(people))
             logger.warning(
                 "%s is left empty for %s, whose rows for one visit disagree.", column, listing(ids[people])
             )
@@ -89,7 +89,10 @@ def _plain(table: Table, column: str) -> pd.Series:
     """A column's text, with NaN for missing values, and with decimal points where it had commas."""
     text = table.text(column)
     if table.is_numeric(column):
-        numbers = measurements(table, column)
-        commas = text.str.contains(",", regex=False)
-        text = text.mask(commas, numbers[commas].map("{:.15g}".format)).where(numbers.notna(), "")
+        numbers = table.try_numbers(column)[
+            0
+        ]  # a cell such as ">1700" is passed on, to be judged if it is used
+        commas = text.str.contains(",", regex=False) & ~np.isnan(numbers)
+        text = text.mask(commas, pd.Series(numbers)[commas].map("{:.15g}".format))
+        text = text.mask(missing_codes(numbers, table) & (numbers < 0), "")
     return text.where(text != "")

@@ -81,15 +81,16 @@ def _infer(counts: pd.Series, where: str) -> tuple[str, ...]:
         return paper
     example = ",".join(numbers) if len(numbers) > 1 else "FIRST,SECOND,..."
     raise InputError(
-        f"The order of the classes in {where} is not known: {listing(found, 12)}. List them from least to most "
-        f"affected with --order {example}. A label that you leave out is scored but not trained on."
+        f"The order of the classes in {where} is not known: {listing(found, 12)}. List them from "
+        f"least to most affected with --order {example}. "
+        "A label that you leave out is scored but not trained on."
     )
 
 
 def _too_many(found: Sequence[str], where: str) -> InputError:
     kind = "a continuous measure" if all(map(is_number, found)) else "free text or IDs"
     return InputError(
-        f"{where} has {len(found):,} different values ({listing(found, 5)}), so it looks like {kind}, not like "
-        f"stages. Name another column with --label, or group its values into a few ordered classes. "
-        f"--order can list up to {limits.CLASSES} classes."
+        f"{where} has {len(found):,} different values ({listing(found, 5)}), so it looks like {kind}, "
+        "not like stages. Name another column with --label, or group its values into a few ordered "
+        f"classes. --order can list up to {limits.CLASSES} classes."
     )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import limits
 from ..errors import InputError, listing
-from ..freesurfer.rows import SESSION_COLUMNS
+from ..freesurfer import SESSION_COLUMNS
 from ..tables import Table
 
 logger = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ def block_columns(block: str, table: Table, label: str, named: Sequence[str]) ->
         raise InputError(f"--extra cannot be named {block!r}. Choose a name without ':', other than 'mri'.")
     if column := table.find(label):
         raise InputError(
-            f"{table.path} (--extra {block}) has the column {column!r}, which is the label, and a model must not "
-            "be given its own answer. Pass a table without that column."
+            f"{table.path} (--extra {block}) has the column {column!r}, which is the label. "
+            "A model must not be given its own answer. Pass a table without that column."
         )
     limits.check_limit(
         table.cells.shape[1] - 1, limits.FEATURES, "columns", table.path, "Pass fewer of them."
@@ -72,8 +72,9 @@ def refuse_leaks(table: pd.DataFrame, columns: Sequence[str], stages: np.ndarray
             copies.append(name)
     if copies:
         raise InputError(
-            f"{listing(map(repr, copies))} has one value for each class of {label!r}, so it is the label under "
-            "another name, and a model must not be given its own answer. Remove it from the table or the options."
+            f"{listing(map(repr, copies))} has one value for each class of {label!r}, so it is the "
+            "label under another name. A model must not be given its own answer: remove it from the table or "
+            "the options."
         )
 
 

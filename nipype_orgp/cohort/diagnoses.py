@@ -32,8 +32,8 @@ def diagnosis_columns(table: Table, named: Sequence[str]) -> list[str]:
     found = [table.column(name) for name in named] or [c for name in VISIT_COLUMNS if (c := table.find(name))]
     if not found:
         raise InputError(
-            f"{table.path} has no column with each visit's diagnosis ({listing(VISIT_COLUMNS)}). Name it with "
-            f"--diagnosis. Its columns are {listing(table.cells.columns, 12)}."
+            f"{table.path} has no column with each visit's diagnosis ({listing(VISIT_COLUMNS)}). "
+            f"Name it with --diagnosis. Its columns are {listing(table.cells.columns, 12)}."
         )
     return found
 

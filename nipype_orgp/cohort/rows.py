@@ -6,27 +6,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import InputError, listing
-from ..tables import Table, match_ids
+from ..errors import InputError
+from ..tables import Table, match_ids, spellings
 from .sessions import BASELINE, SCREENING, session_column, visit_key
 from .values import MISSING_CODE, each, spelling_key
 
 NO_ROW, SEVERAL_ROWS = -1, -2
 
 
-def list_rows(table: Table, people: Sequence[str]) -> pd.DataFrame:
+def list_rows(table: Table, visits: pd.DataFrame) -> pd.DataFrame:
     """For each row of `table`: its `row`, `person`, `session` and `visit`.
 
-    `person` is spelled as in `people` where the row is `matched`, and as in the table where it is not.
+    `person` is spelled as in the scans' `visits` where the row is `matched`, and as in the table otherwise.
     """
     ids = table.ids
     column = session_column(table)
     session = table.text(column) if column else pd.Series("", index=ids.index)
-    session = each(
-        session, lambda name: "" if name.startswith("-") and MISSING_CODE.fullmatch(name) else name
-    )
-    matches = match_ids(ids.unique(), people, wanted_from=str(table.path), known_from="the scans")
-    person = ids.map(matches)
+    session = each(session, lambda name: "" if name[:1] == "-" and MISSING_CODE.fullmatch(name) else name)
+    sides = {"wanted_from": table.path, "known_from": "the scans"}
+    person = ids.map(match_ids(ids.unique(), visits["person"].unique(), **sides)).astype(object)
+    named = visits[visits["session"] != ""].drop_duplicates(["person", "session"])
+    if person.isna().any() and len(named):
+        # A sheet may list scans rather than people: "sub-01_ses-2", or a time point's folder.
+        folders = named.drop_duplicates("session", keep=False)
+        folders = folders[folders["session"].str.contains(r"\D")].set_index("session", drop=False)
+        scans = pd.concat([named.set_index(named["person"] + "_" + named["session"]), folders])
+        scans = scans[~scans.index.duplicated()]
+        rest = each(ids[person.isna()], lambda name: name.partition(".long.")[0])
+        found = rest.map(match_ids(rest.unique(), scans.index, **sides)).dropna()
+        person[found.index] = found.map(scans["person"])
+        session[found.index] = found.map(scans["session"])
     return pd.DataFrame(
         {
             "row": ids.index,
@@ -40,10 +49,9 @@ def list_rows(table: Table, people: Sequence[str]) -> pd.DataFrame:
 
 def failed_join(table: Table, people: Sequence[str]) -> InputError:
     return InputError(
-        f"No ID in {table.path} matches a scan.\n"
-        f"  its column {table.id_column!r} has:  {listing(table.ids.unique(), 4)}\n"
-        f"  the scans are called:  {listing(people, 4)}\n"
-        "Spell the IDs alike, or name the participants' ID column with --id."
+        f"No ID in column {table.id_column!r} of {table.path} matches a scan. "
+        f"{spellings(table.ids, people, wanted_from=table.path, known_from='the scans')} "
+        "Spell the IDs alike, or name the column that holds them with --id."
     )
 
 
@@ -85,7 +93,7 @@ def find_rows(
     serves if the person's rows agree, and either `any_visit` is set or the scan's own visit is unknown.
     """
     people = list(visits["person"].unique())
-    rows = list_rows(table, people)
+    rows = list_rows(table, visits)
     if people and not rows["matched"].any():
         raise failed_join(table, people)
     rows = one_per_visit(table, rows[rows["matched"]], columns)

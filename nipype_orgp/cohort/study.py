@@ -176,8 +176,8 @@ def _assemble(
     stages = pd.Index(classes).get_indexer(labels)
     if empty := [name for stage, name in enumerate(classes) if stage not in stages]:
         raise InputError(
-            f"Nobody usable is left in the class {listing(empty)} of {sheet.path}. Mend their scans, or list the "
-            "other classes with --order."
+            f"Nobody usable is left in the class {listing(empty)} of {sheet.path}. Mend their scans, "
+            "or list the other classes with --order."
         )
     refuse_many_categories(table, covariates, sheet.path)
     refuse_leaks(table, [*features, *covariates], stages, label)

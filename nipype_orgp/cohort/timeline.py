@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
+from ..freesurfer import session_months
 from ..tables import Table
 from .rows import find_rows
-from .sessions import MONTHS_IN, SCREENING, column_or_blank, scan_visits, session_column, session_months
+from .sessions import SCREENING, column_or_blank, scan_visits, session_column
 from .values import each, measurements
 
 DATE_COLUMNS = ("EXAMDATE", "VISDATE", "visit_date", "exam_date", "scan_date", "date", "acq_time")
@@ -27,8 +28,8 @@ _MONTH = pd.Timedelta(days=365.25 / 12)
 
 def elapsed_months(table: Table, column: str) -> pd.Series:
     """A column of times since baseline, which are months unless its name says days, weeks or years."""
-    unit = next((unit for unit in MONTHS_IN if unit in column.casefold()), "month")
-    return measurements(table, column) * MONTHS_IN[unit]
+    unit = next((unit for unit in ("month", "day", "week", "year") if unit in column.casefold()), "month")
+    return measurements(table, column) * session_months(f"{unit} 1")
 
 
 def visit_months(table: Table, person: pd.Series, time: str | None) -> tuple[pd.Series, pd.Series, pd.Series]:
@@ -43,7 +44,7 @@ def visit_months(table: Table, person: pd.Series, time: str | None) -> tuple[pd.
     for column in coded:
         codes = each(table.text(column), str.casefold)
         is_visit &= months.notna() | ~codes.isin(_NOT_VISITS)
-        if column.casefold() == "viscode":
+        if column.casefold() == "viscode" and (table.find("Phase", "COLPROT") or (codes == "init").any()):
             codes = codes.mask(codes.str.fullmatch(r"y\d+"), "")  # counted from the start of an ADNI phase
         months = months.fillna(
             each(codes, session_months).mask(codes.isin(SCREENING), AT_SCREENING).where(is_visit)
@@ -63,8 +64,8 @@ def visit_months(table: Table, person: pd.Series, time: str | None) -> tuple[pd.
         column = next(filter(None, (*coded, elapsed, dated)))
         raise InputError(
             f"Column {column!r} of {table.path} does not say when the visits were: it holds "
-            f"{listing(table.text(column).unique(), 5)}. Name a column of visit codes (bl, m06, m12), of months "
-            "since baseline or of dates with --time."
+            f"{listing(table.text(column).unique(), 5)}. Name a column of visit codes (bl, m06, m12), "
+            "of months since baseline or of dates with --time."
         )
     return months, scheduled, is_visit
 
@@ -84,8 +85,8 @@ def _time_columns(table: Table, time: str | None) -> tuple[list[str], str | None
     elapsed, dated = table.find(*ELAPSED_COLUMNS), table.find(*DATE_COLUMNS)
     if not (coded or elapsed or dated):
         raise InputError(
-            f"{table.path} has no column that says when each visit was (VISCODE, months or date). Name it with "
-            f"--time. Its columns are {listing(table.cells.columns, 12)}."
+            f"{table.path} has no column that says when each visit was (VISCODE, months or date). "
+            f"Name it with --time. Its columns are {listing(table.cells.columns, 12)}."
         )
     return coded, elapsed, dated
 

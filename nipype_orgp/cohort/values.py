@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..errors import InputError, hint, listing
 from ..tables import Table
@@ -68,16 +69,20 @@ def covariate_categories(table: Table, column: str) -> pd.Series:
 
 
 def measurements(table: Table, column: str) -> pd.Series:
-    """A column of numbers, with NaN where it is empty or holds a code for "missing".
-
-    A code such as -4 or 999 counts as one only where it cannot be a measurement: below zero in a column that
-    is otherwise not, or five times the column's largest other value.
-    """
+    """A column of numbers, with NaN where it is empty or holds a code for "missing"."""
     values = table.numbers(column)
-    numbers = values.to_numpy()
+    return values.mask(missing_codes(values.to_numpy(), table))
+
+
+def missing_codes(numbers: NDArray[np.float64], table: Table) -> NDArray[np.bool_]:
+    """Which of a column's `numbers` are codes such as -4 or 999.
+
+    They count as codes only where they cannot be measurements: below zero in a column that is otherwise
+    not, or five times the column's largest other value.
+    """
     suspect = np.isin(numbers, (-1, -4, -7, -8, -9, -77, -88, -99, -888, -999, -9999, 888, 999, 8888, 9999))
     if not suspect.any():
-        return values
+        return suspect
     others = numbers[~suspect & np.isfinite(numbers)]
     codes = np.zeros(len(numbers), dtype=bool)
     if (others >= 0).all():
@@ -86,4 +91,4 @@ def measurements(table: Table, column: str) -> pd.Series:
         codes |= (numbers < 0) & ((numbers != -1) | minus_one)
     if others.size:
         codes |= np.abs(numbers) > 5 * max(np.abs(others).max(), 2)
-    return values.mask(suspect & codes)
+    return suspect & codes

@@ -73,7 +73,7 @@ def label_visits(
             f"Nobody in {table.path} has a diagnosis at baseline (bl, or month 0). Check that "
             f"{listing(columns)} holds the diagnoses, and name the column of times with --time."
         )
-    _log_counts(sheet, horizon, len(person), (~is_visit).sum(), visits)
+    _log_counts(sheet, horizon, len(person), (~is_visit).sum(), visits, ids)
     return sheet, excluded
 
 
@@ -137,7 +137,7 @@ def _when(month: float) -> str:
 
 
 def _log_counts(
-    sheet: pd.DataFrame, horizon: float, rows: int, not_visits: int, visits: pd.DataFrame
+    sheet: pd.DataFrame, horizon: float, rows: int, not_visits: int, visits: pd.DataFrame, ids: pd.Series
 ) -> None:
     counts = sheet["group"].value_counts().to_dict()
     late = sorted((name for name in counts if name[-1].isdigit()), key=lambda name: int(name[len("MCI-c") :]))
@@ -147,10 +147,11 @@ def _log_counts(
     ]
     logger.info("\n".join(lines))
     blank = visits["level"].isna()
+    untimed = visits["person"][~blank & visits["month"].isna()]
     unused = {
         "with no diagnosis": blank.sum(),
         "that are not visits (nv, f)": not_visits,
-        "with no usable time": (~blank & visits["month"].isna()).sum(),
+        f"with no usable time ({listing(ids[untimed.unique()], 4)})": len(untimed),
     }
     if any(unused.values()):
         logger.info(

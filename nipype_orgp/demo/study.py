@@ -53,7 +53,8 @@ def simulate_study(folder: PathLike, *, seed: int = 0, scale: float = 1.0) -> Si
             for _ in range(max(1, round(size * scale)))
         ]
     )
-    features, people = simulate_groups(*rng.permutation(members).T, rng)
+    groups, cohorts = rng.permutation(members).T
+    features, people = simulate_groups(groups, cohorts, rng)
     visits = simulate_visits(people, rng)
     icv = TYPICAL_ICV * np.exp(rng.normal(np.where(people["sex"] == "M", 0.06, -0.06), 0.07))
     sheet = people.drop(columns=["severity", "mmse"])
@@ -61,7 +62,7 @@ def simulate_study(folder: PathLike, *, seed: int = 0, scale: float = 1.0) -> Si
 
     with staged(folder) as scratch:
         for (name, values), size in zip(features.to_dict("index").items(), icv, strict=True):
-            write_subject(scratch / "subjects" / name, values, icv=size, seed=rng.integers(2**32))
+            write_subject(scratch / "subjects" / name, values, icv=size, seed=int(rng.integers(2**32)))
         visits.to_csv(scratch / "visits.csv", index=False)
         sheet.to_csv(scratch / "participants.tsv", sep="\t", na_rep="n/a")
         _simulate_csf(people, rng).to_csv(scratch / "csf.tsv", sep="\t")
@@ -116,9 +117,12 @@ def _claim(folder: Path, written: dict[str, str]) -> list[Path]:
         if path.is_file() and _digest(path) in (earlier.get(name), written.get(name))
     }
     foreign += sorted((present.keys() & written.keys()) - ours)
+    subjects = {"/".join(name.split("/")[:2]) for name in (*ours, *written)}
+    folders = (f"subjects/{path.name}" for path in (folder / "subjects").glob("[!.]*"))
+    foreign += sorted(set(folders) - subjects)
     if foreign:
         raise InputError(
-            f"The simulated study would overwrite files in {folder} that it did not write, or that were "
-            f"edited since: {listing(foreign, 4)}. Nothing was changed. Choose another folder."
+            f"The simulated study would overwrite or mix with files in {folder} that it did not write, "
+            f"or that were edited since: {listing(foreign, 4)}. Nothing was changed. Choose another folder."
         )
     return [present[name] for name in ours - written.keys()]

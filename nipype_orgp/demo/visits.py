@@ -20,7 +20,7 @@ _AT_BASELINE = {"C": "CN", "M": "LMCI", "D": "AD"}
 
 
 def simulate_visits(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Return one row per visit of `people`, with missed visits and blank diagnoses. Cohort B ends at a year."""
+    """Return one row per visit of `people`, some missed or left blank. Cohort B ends at a year."""
     rows = []
     for rid, person in enumerate(people.itertuples(), 1):
         histories = _HISTORIES[person.group]
