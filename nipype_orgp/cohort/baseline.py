@@ -85,7 +85,7 @@ def choose_scans(
 
 def _warn_of_late_starts(chosen: pd.DataFrame) -> None:
     """A first scan called "ses-2" may or may not be the one that the label is for, so it is pointed out."""
-    sessions = chosen["session"][chosen["wanted"] == ""]
+    sessions = chosen["session"][chosen["wanted"] != chosen["visit"]]
     rank = session_rank(sessions)
     if len(late := sessions[rank > rank.median()]) and (rank == rank.median()).mean() > 0.5:
         logger.warning(

@@ -51,8 +51,7 @@ def _check(order: Sequence[str], found: list[str], where: str) -> tuple[str, ...
     others = [label for label in found if label not in classes]
     if absent := [f"{name!r}.{hint(name, others)}" for name in classes if name not in found]:
         raise InputError(
-            f"Nobody in {where} has the class {' Nor '.join(absent)} It holds {listing(found, 12)}. "
-            "Correct --order."
+            f"{where} has no class {' Nor '.join(absent)} It holds {listing(found, 12)}. Correct --order."
         )
     return classes
 
@@ -79,11 +78,10 @@ def _infer(counts: pd.Series, where: str) -> tuple[str, ...]:
     ]
     if paper == PAPER_CLASSES or not strangers:
         return paper
-    example = ",".join(numbers) if len(numbers) > 1 else "FIRST,SECOND,..."
+    example = ",".join(numbers) if len(numbers) > 1 else "A,B,C"
     raise InputError(
-        f"The order of the classes in {where} is not known: {listing(found, 12)}. List them from "
-        f"least to most affected with --order {example}. "
-        "A label that you leave out is scored but not trained on."
+        f"{where} holds classes whose order is not known: {listing(found, 12)}. List them from least to "
+        f"most affected, as in --order {example}. A label that you leave out is scored but not trained on."
     )
 
 

@@ -1,6 +1,7 @@
 """Which names of sessions are one visit, and the order of a person's scans."""
 
 import math
+import re
 
 import pandas as pd
 
@@ -18,6 +19,11 @@ def visit_key(session: str) -> str:
     return (
         spelling_key(session.casefold().removeprefix("ses-")) if math.isnan(months) else f"month {months:g}"
     )
+
+
+def _is_adni_follow_up(session: str) -> bool:
+    """ADNI's later phases have codes that give no month, but are never a first visit."""
+    return re.fullmatch(r"(4_)?init|v0[4-7]|v[1-5][12]|uns\d", session.casefold()) is not None
 
 
 def session_rank(sessions: pd.Series) -> pd.Series:
@@ -48,7 +54,7 @@ def scan_visits(scans: pd.DataFrame) -> pd.DataFrame:
     day = pd.factorize(dates.where(dated, ""), sort=True)[0]
     rank = session_rank(session)
     order = day * len(session) + rank
-    unnamed = (session != "") & each(session, session_months).isna()
+    unnamed = (session != "") & each(session, session_months).isna() & ~each(session, _is_adni_follow_up)
     return pd.DataFrame(
         {
             "person": person,

@@ -137,7 +137,7 @@ def _assemble(
     covariates = tuple(_resolve(sheet, name) for name in study.covariates)
     site = _resolve(sheet, study.site) if study.site else None
     check_roles(sheet, label, covariates, site)
-    where = f"Column {label!r} of {sheet.path}"
+    where = f"{sheet.path}, column {label!r},"
     labels = label_values(sheet, label, study.order).to_numpy(dtype=str)
     classes = find_classes(pd.Series(labels), study.order, where)
     roles = [*covariates, *([site] if site else [])]

@@ -15,7 +15,7 @@ from .values import each, measurements
 
 DATE_COLUMNS = ("EXAMDATE", "VISDATE", "visit_date", "exam_date", "scan_date", "date", "acq_time")
 ELAPSED_COLUMNS = (
-    *("months", "month", "M", "visit_month", "visit_months", "months_from_baseline", "months_since_baseline"),
+    *("months", "month", "visit_month", "visit_months", "months_from_baseline", "months_since_baseline"),
     *("Month_bl", "years", "Years_bl", "years_from_baseline", "years_since_baseline"),
     *("days", "days_from_baseline", "days_since_baseline"),
 )
@@ -83,6 +83,8 @@ def _time_columns(table: Table, time: str | None) -> tuple[list[str], str | None
         dict.fromkeys(filter(None, (table.find("VISCODE2"), session_column(table), table.find("VISCODE"))))
     )
     elapsed, dated = table.find(*ELAPSED_COLUMNS), table.find(*DATE_COLUMNS)
+    if table.find("RID", "PTID"):
+        elapsed = table.find("M") or elapsed  # ADNI's scheduled month; elsewhere, M could be anything
     if not (coded or elapsed or dated):
         raise InputError(
             f"{table.path} has no column that says when each visit was (VISCODE, months or date). "

@@ -1,6 +1,7 @@
 """What a cell of a participants' sheet means: its category, or its number, or that it is missing."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import InputError, hint, listing
 from ..tables import Table
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]\d\d?)?")
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])[\s_\u2010-\u2014-]+(?=[^\W\d_])")
 #: What ADNI, NACC and statistics packages write for "not collected", "refused" or "unknown".
 MISSING_CODE = re.compile(r"-[4789]|-?(7{2,}|8{2,}|9{2,})")
@@ -30,10 +31,10 @@ def is_number(text: str) -> bool:
 
 def spelling_key(text: str) -> str:
     """What two spellings of one category share: "0,50" and "0.5", "MCI-s" and "mci s"."""
-    text = " ".join(text.split()).casefold().replace("\u2212", "-")
+    text = " ".join(unicodedata.normalize("NFKC", text).split()).casefold().replace("\u2212", "-")
     if is_number(text):
         return f"{float(text.replace(',', '.')) + 0.0:.15g}"
-    return _BETWEEN_LETTERS.sub("", text)
+    return _BETWEEN_LETTERS.sub("", text.rstrip(".") or text)
 
 
 def match_class(text: str, classes: Iterable[str]) -> str:

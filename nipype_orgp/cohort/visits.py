@@ -44,6 +44,10 @@ def label_visits(
     columns = diagnosis_columns(table, diagnosis)
     person, ids = _people(table)
     level, problems = read_diagnoses(table, columns, codes or {})
+    if level.isna().all() and problems.empty:
+        raise InputError(
+            f"{table.path} has no diagnosis in {listing(columns)}. Name the right column with --diagnosis."
+        )
     month, scheduled, is_visit = visit_months(table, person, time)
     slack = pd.Series(np.where(scheduled, 0.0, WINDOW) if window is None else window, index=month.index)
     visits = pd.DataFrame(
@@ -84,7 +88,7 @@ def _people(table: Table) -> tuple[pd.Series, pd.Series]:
         # RID is ADNI's key. PTID contains it, and is also what scans' folders are named after.
         keys, names = each(table.text(rid), spelling_key), table.text(ptid)
     else:
-        keys = names = table.ids
+        keys = names = each(table.ids, spelling_key) if table.id_column == rid else table.ids
     numbers, distinct = pd.factorize(keys)
     person = pd.Series(numbers, index=keys.index)
     named = names.where(names != "").groupby(person).first()

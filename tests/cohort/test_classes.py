@@ -21,6 +21,8 @@ def labelled(folder, labels, **options):
         (["10", "2", "0,50", "0.5", "2.0"], None, "0.5 2 10", [2, 1, 0, 0, 1]),
         (["0", "1", "-4", "999", "99.0"], None, "0 1", [0, 1, -1, -1, -1]),
         (["0", "1", "999"], ("0", "1", "999"), "0 1 999", [0, 1, 2]),
+        (["5E-01", "0E+00"], None, "0 0.5", [1, 0]),
+        (["AD.", "\uff21\uff24", "CTL"], None, "CTL AD", [1, 1, 0]),
         (["-1", "1"], ("-1", "1"), "-1 1", [0, 1]),
         (["Severe", "none", "mild", "other"], ("none", "mild", "severe"), "none mild severe", [2, 0, 1, -1]),
         (["NA", "B"], ("NA", "B"), "NA B", [0, 1]),
@@ -37,7 +39,7 @@ def test_classes_and_stages(tmp_path, labels, order, classes, stages):
 @pytest.mark.parametrize(
     ("labels", "order", "message"),
     [
-        (["mild", "severe"], None, "order of the classes .* not known.*--order"),
+        (["mild", "severe"], None, "order is not known.*--order"),
         (["CTL", "MCI", "AD"], None, "not known"),
         (["0", "1", "unsure"], None, "--order 0,1"),
         (["-1", "0", "1"], None, "--order=-1,0,1 .* --order=0,1"),

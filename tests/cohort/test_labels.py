@@ -137,7 +137,8 @@ def test_a_study_s_own_codes():
         (["id,DX", "a,CN"], "--time"),
         (["id,visit,DX", "a,1,MCI", "a,2,AD"], "does not say when"),
         (["id,months,DX", "a,6,MCI"], "Nobody .* at baseline"),
-        (["id,months,DX", "a,0,"], "Nobody .* at baseline"),
+        (["id,months,DX_bl,DX", "a,0,LMCI,"], "no diagnosis in DX"),
+        (["id,M,DX", "a,0,CN"], "--time"),
         (["id,date,DX", "a,01/02/2010,MCI", "a,03/04/2011,AD"], "day or the month first"),
     ],
 )

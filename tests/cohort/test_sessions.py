@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
-from nipype_orgp.cohort import attach, read_labels, visit_years
+from nipype_orgp.cohort import Cohort, attach, read_labels, visit_years
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load, reasons, write
@@ -49,6 +49,12 @@ def test_a_scan_that_an_earlier_step_lost_is_not_replaced_by_a_later_one(tmp_pat
     assert load(*arguments, earlier=lost, skip_invalid=True).excluded == lost
     assert chosen(load(*arguments))["a"] == 1
     assert "later session than most people's for a ses-2" in caplog.text
+
+
+def test_a_scan_from_a_later_adni_phase_is_no_baseline():
+    scans = frame(who="1,2,3", session_id="v02,sc,init").assign(x=[1.0, 2.0, 3.0])
+    with pytest.raises(InputError, match=r"1 of 3 .*\n.*only at init"):
+        Cohort.of(scans, frame(who="1,2,3", group="0,1,1", session_id="bl,bl,bl"))
 
 
 def test_an_extra_value_never_comes_from_another_visit(tmp_path):
