@@ -65,9 +65,8 @@ def main():
                 print(f"| {n:,} | {threads or 'default'} | {cells} |", flush=True)
     tracemalloc.start()
     OrdinalGP().fit(*data[0])
-    print(
-        f"\nPeak memory at {n:,} people: {tracemalloc.get_traced_memory()[1] / data[0][0].nbytes:.1f}x the input"
-    )
+    peak = tracemalloc.get_traced_memory()[1] / data[0][0].nbytes
+    print(f"\nPeak memory at {n:,} people: {peak:.1f}x the input")
 
 
 if __name__ == "__main__":

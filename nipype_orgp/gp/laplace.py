@@ -54,7 +54,7 @@ class Problem:
 
     def total(self, values: Array) -> Array:
         """Sum (2, n) values by own edge into one per threshold."""
-        return np.bincount(self.edge.ravel(), values.ravel())[1:-1]
+        return np.asarray(np.bincount(self.edge.ravel(), values.ravel())[1:-1], dtype=np.float64)
 
 
 class Point:

@@ -5,12 +5,12 @@ from scipy.linalg.lapack import ssyevd
 from scipy.special import ndtri
 
 from .laplace import Problem
-from .likelihood import Array, edges
+from .likelihood import Array, Indices, edges
 
 _RIDGES = np.r_[0.0, np.geomspace(1e-4, 1e6, 70)][:, None]
 
 
-def starting_point(problem: Problem, counts: Array) -> tuple[Array, Array, float]:
+def starting_point(problem: Problem, counts: Indices) -> tuple[Array, Array, float]:
     """Return a first (w, b, v). The whole range of v is searched, as the evidence can have several peaks.
 
     Each label is replaced by t, the mean of a standard normal within its class. If f + noise is roughly

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from .pipeline import Pipeline
 from .screening import atlas_of, text_column, wrong_units
 from .sites import unseen_site
 
-Sheet = PathLike | pd.DataFrame | Table
+Sheet: TypeAlias = PathLike | pd.DataFrame | Table
 _ATLASES = {"DK": "Desikan-Killiany", "DKT": "DKT (FastSurfer's)"}
 
 

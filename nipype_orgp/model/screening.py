@@ -18,7 +18,7 @@ FLAGS = {
 # In training SDs. Advanced disease and failed segmentations stay well inside these; other units do not.
 _REFUSE_MEDIAN, _REFUSE_ONE = 8.0, 300.0
 # On what is left of each feature once the score has explained its part, and on the score itself.
-_OUTLIER_RMS, _OUTLIER_ONE, _OUTLIER_SCORE = 2.2, 8.0, 6.0
+_OUTLIER_RMS, _OUTLIER_ONE, _OUTLIER_SCORE = 2.0, 8.0, 6.0
 
 
 def major_versions(table: pd.DataFrame) -> list[str]:
@@ -56,8 +56,7 @@ def outliers(Z: Array, weights: Array, pattern: Array, score_sd: float) -> np.nd
     f = np.einsum("ij,j->i", Z, weights)
     unexplained = np.sqrt(np.maximum(1 - (pattern * score_sd) ** 2, 0.25))
     left = np.abs(Z - f[:, None] * pattern) / unexplained
-    # The mean square of a few features is noisy, so its limit widens by three of its standard errors.
-    rms_limit = np.sqrt(_OUTLIER_RMS**2 + 3 * np.sqrt(2 / Z.shape[1]) * (Z.shape[1] < 10) * _OUTLIER_RMS**2)
+    rms_limit = _OUTLIER_RMS + 2.5 / np.sqrt(Z.shape[1])  # the mean of a few features is noisier
     return (
         (np.sqrt(np.mean(left**2, axis=1)) > rms_limit)
         | (left.max(axis=1) > _OUTLIER_ONE)

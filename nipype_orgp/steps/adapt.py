@@ -1,18 +1,20 @@
 """Teach a model a new site from its controls: `orgp adapt` and the ORGPAdapt interface."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ..cohort import read_labels, spelling_key
 from ..errors import InputError, listing, refuse_unusable
 from ..freesurfer import read_scans
-from ..model import MIN_CONTROLS, load_model, model_text
+from ..model import MIN_CONTROLS, Model, load_model, model_text
 from ..model.sites import too_few_controls
 from ..output import PathLike
-from ..tables import read_table
+from ..tables import Table, read_table
 from .beside import staged_with_excluded
 from .predict import read_extras
 
@@ -44,29 +46,27 @@ def adapt_model(
     controls, refused = model.admit_controls(table[is_control], sheet, read_extras(extra, id))
     excluded = sorted([*scans.excluded, *refused])
     refuse_unusable(excluded, usable=len(table) - len(refused), where=scans.where, skip_invalid=skip_invalid)
-
-    assert model.site is not None
-    known = set(map(spelling_key, model.sites))
-    new = (
-        {spelling_key(name): name for name in read_labels(table, sheet, model.site) if name}
-        if sheet.find(model.site)
-        else {}
-    )
-    new |= {spelling_key(name): name for name in controls[model.site]}
-    new = {key: name for key, name in new.items() if key not in known}
-    if not new:
-        raise InputError(
-            f"The model already knows every site in {scans.where}: {listing(model.sites)}. Use it as it is."
-        )
-    counts = controls[model.site].map(spelling_key).value_counts()
-    if few := [
-        f"{name} has {counts.get(key, 0)}" for key, name in new.items() if counts.get(key, 0) < MIN_CONTROLS
-    ]:
-        raise InputError(f"{too_few_controls(few)} Controls are labelled {model.classes[0]} in {sheet.path}.")
+    _require_new_sites(model, table, controls, sheet)
 
     adapted = model.adapt(controls)
-    logger.info("Learnt %s.", listing(f"{name} from {counts[key]} controls" for key, name in new.items()))
+    counts = adapted.provenance["adapted_sites"]
+    new = [name for name in adapted.sites if name not in model.sites]
+    logger.info("Learnt %s.", listing(f"{name} from {counts[name]} controls" for name in new))
     inputs = [model_file, *sources, participants, *(extra or {}).values()]
     with staged_with_excluded(out, excluded if skip_invalid else None, inputs) as path:
         path.write_text(model_text(adapted), encoding="utf-8")
     return Path(out)
+
+
+def _require_new_sites(model: Model, table: pd.DataFrame, controls: pd.DataFrame, sheet: Table) -> None:
+    """Refuse unless there is a new site and each has enough controls, counting sites with patients only."""
+    assert model.site is not None
+    listed = read_labels(table, sheet, model.site) if sheet.find(model.site) else []
+    new = {spelling_key(name): name for name in (*listed, *controls[model.site]) if name}
+    for name in model.sites:
+        new.pop(spelling_key(name), None)
+    if not new:
+        raise InputError(f"The scans have no site but those that the model knows: {listing(model.sites)}.")
+    counts = Counter(map(spelling_key, controls[model.site]))
+    if few := [f"{name} has {counts[key]}" for key, name in new.items() if counts[key] < MIN_CONTROLS]:
+        raise InputError(f"{too_few_controls(few)} Controls are labelled {model.classes[0]} in {sheet.path}.")

@@ -25,7 +25,7 @@ def test_likelihood_derivatives_match_finite_differences(lower, width, place):
         return (function(z + h * direction) - function(z - h * direction)) / (2 * h)
 
     assert exact.dl_df == pytest.approx(slope(log_probability, 1), **close)
-    assert exact.W == pytest.approx(slope(lambda z: at(z).dl_df, -1), **close)
+    assert pytest.approx(slope(lambda z: at(z).dl_df, -1), **close) == exact.W
     for edge, direction in enumerate(np.eye(2)[:, :, None]):
         assert exact.r[edge] == pytest.approx(slope(log_probability, direction), **close)
         assert exact.d2l_dfdb[edge] == pytest.approx(slope(lambda z: at(z).dl_df, direction), **close)

@@ -51,7 +51,7 @@ def test_scorers_read_the_right_columns():
 @pytest.mark.parametrize(
     ("gp", "features", "labels", "message"),
     [
-        (OrdinalGP(), np.where(X == X[3, 2], np.nan, X), y, "NaN"),
+        (OrdinalGP(), np.where(X[3, 2] == X, np.nan, X), y, "NaN"),
         (OrdinalGP(), X, np.zeros(160), "only one class"),
         (OrdinalGP(), X, WORDS[y], "order=.*first stage first"),
         (OrdinalGP(order=["none", "mild"]), X, WORDS[y], "moderate, severe, which order"),

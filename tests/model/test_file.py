@@ -1,0 +1,119 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nipype_orgp import InputError, limits, load_model
+from nipype_orgp.cohort import Cohort
+from nipype_orgp.demo import simulate_people
+from nipype_orgp.model import fit_model, model_text, save_model
+from tests.model.studies import cohort
+
+STORED = Path(__file__).with_name("stored")
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit_model(cohort(site="site", covariates=["age", "sex"]))
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("model") / "model.json"
+
+
+@pytest.mark.parametrize(
+    ("n", "options"), [(200, {}), (40, {}), (200, {"site": "site"}), (200, {"covariates": ["age", "sex"]})]
+)
+def test_a_loaded_model_predicts_exactly_as_the_fitted_one(n, options, path):
+    features, sheet = simulate_people(n)
+    fitted = fit_model(Cohort.of(features, sheet, **options))
+    loaded = load_model(save_model(fitted, path))
+    pd.testing.assert_frame_equal(
+        loaded.predict(features, sheet), fitted.predict(features, sheet), check_exact=True
+    )
+    assert model_text(loaded) == path.read_text()
+    assert loaded.simulated
+    assert not any(name in path.read_text() for name in features.index)
+    assert not any(repr(value) in path.read_text() for value in features["Hippocampus_volume"].tolist())
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_every_released_format_gives_the_predictions_that_it_gave(folder):
+    scans = pd.read_csv(folder / "scans.tsv", sep="\t")
+    expected = pd.read_csv(folder / "predictions.tsv", sep="\t", dtype=str, keep_default_na=False)
+    found = load_model(folder / "model.json").predict(scans)[expected.columns]
+    pd.testing.assert_frame_equal(found, expected.astype(found.dtypes), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"format_version": 1', '"format_version": 999'), "version 999.*Upgrade"),
+        (lambda text: text[: len(text) // 2], "cut off"),
+        (lambda text: "[" * 100_000, "not valid JSON"),
+        (lambda text: '{"ordinal": {}}', "not a nipype-orgp model"),
+        (lambda text: text.replace('"x0", ', ""), "pattern should be 5"),
+        (lambda text: text.replace('"x0", "x1"', '"x1", "x0"'), "checksum"),
+    ],
+)
+def test_a_bad_file_is_named(model, path, change, message):
+    path.write_text(change(model_text(model)))
+    with pytest.raises(InputError, match=message) as error:
+        load_model(path)
+    assert str(path) in str(error.value)
+
+
+def test_a_reformatted_file_still_opens(model, path):
+    path.write_text(json.dumps(json.loads(model_text(model)), indent=4, sort_keys=True), "utf-16")
+    assert json.loads(model_text(load_model(path))) == json.loads(model_text(model))
+
+
+def test_an_oversized_file_is_refused_unread(path):
+    with path.open("wb") as file:
+        file.truncate(limits.MODEL_BYTES + 1)
+    with pytest.raises(InputError, match="the limit is"):
+        load_model(path)
+
+
+def assert_refused_or_right(path, model):
+    try:
+        loaded = load_model(path)
+    except InputError as error:
+        assert str(path) in str(error)
+    else:
+        assert model_text(loaded) == model_text(model)
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_any_changed_value_is_refused_or_harmless(model, path, data):
+    node = document = json.loads(model_text(model))
+    while True:
+        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        if not (node[key] and isinstance(node[key], dict | list)) or data.draw(st.integers(0, 3)) == 0:
+            break
+        node = node[key]
+    if data.draw(st.booleans()):
+        del node[key]
+    else:
+        node[key] = data.draw(JSON)
+    path.write_text(json.dumps(document))
+    assert_refused_or_right(path, model)
+
+
+@settings(max_examples=200)
+@given(st.floats(0, 1), st.integers(0, 5), st.binary(max_size=4))
+def test_any_changed_bytes_are_refused_or_harmless(model, path, where, removed, inserted):
+    text = model_text(model).encode()
+    start = int(where * len(text))
+    path.write_bytes(text[:start] + inserted + text[start + removed :])
+    assert_refused_or_right(path, model)
