@@ -21,6 +21,8 @@ class Join:
 
     scans: pd.DataFrame
     visits: pd.DataFrame
+    #: By column, the codes that mean "missing". A column that is not here is judged by its own values.
+    missing: Mapping[str, Collection[float]] = field(default_factory=dict)
     columns: dict[str, pd.Series] = field(default_factory=dict)
     faults: dict[int, list[str]] = field(default_factory=dict)
 
@@ -37,7 +39,7 @@ class Join:
         """Add the covariates and the site from the given row of `sheet` for each scan."""
         part = sheet.take(rows[rows >= 0])
         values = {
-            name: measurements(part, name)
+            name: measurements(part, name, self.missing.get(name))
             if name in numeric or part.is_numeric(name)
             else covariate_categories(part, name)
             for name in covariates
@@ -47,7 +49,9 @@ class Join:
     def add_block(self, block: str, table: Table, rows: NDArray[np.intp], columns: Sequence[str]) -> None:
         """Add `columns` of an extra table, as "block:column"."""
         part = table.take(rows[rows >= 0])
-        self._add(table, rows, {f"{block}:{name}": measurements(part, name) for name in columns})
+        names = {f"{block}:{column}": column for column in columns}
+        values = {name: measurements(part, column, self.missing.get(name)) for name, column in names.items()}
+        self._add(table, rows, values)
 
     def _add(self, table: Table, rows: NDArray[np.intp], values: Mapping[str, pd.Series]) -> None:
         if not values:
@@ -106,11 +110,13 @@ def attach(
     blocks: Mapping[str, Sequence[str]] | None = None,
     sites: Sequence[str] = (),
     numeric: Collection[str] = (),
+    missing: Mapping[str, Collection[float]] | None = None,
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """Add what a model needs beyond MRI to every scan of `table`; return the complete scans, and the others.
 
     `blocks` has the model's "block:column" names, `sites` its spelling of its sites, and `numeric` those
-    of its covariates that are numbers. A column that `table` already holds needs no other file.
+    of its covariates that are numbers. `missing` has the `missing_codes` of its training columns. A column
+    that `table` already holds needs no other file.
     """
     extra = extra or {}
     blocks = {block: names for block, names in (blocks or {}).items() if block != "mri"}
@@ -122,7 +128,7 @@ def attach(
     names = [*covariates, *([site] if site else [])]
     if not names and not blocks:
         return table.reset_index(drop=True), []
-    join = Join(table, scan_visits(table))
+    join = Join(table, scan_visits(table), missing or {})
     own, every = own_columns(table, [*names, *(n for b in blocks.values() for n in b)]), np.arange(len(table))
 
     in_sheet = [name for name in names if not own.find(name) or (participants and participants.find(name))]

@@ -11,7 +11,7 @@ from ..freesurfer import SESSION_COLUMNS, session_months
 from ..tables import Table
 from .diagnoses import BASELINE_COLUMNS, VISIT_COLUMNS
 from .timeline import ELAPSED_COLUMNS
-from .values import each, missing_codes, spelling_key
+from .values import codes_in, each, spelling_key
 
 logger = logging.getLogger(__name__)
 
@@ -94,5 +94,5 @@ def _plain(table: Table, column: str) -> pd.Series:
         ]  # a cell such as ">1700" is passed on, to be judged if it is used
         commas = text.str.contains(",", regex=False) & ~np.isnan(numbers)
         text = text.mask(commas, pd.Series(numbers)[commas].map("{:.15g}".format))
-        text = text.mask(missing_codes(numbers, table) & (numbers < 0), "")
+        text = text.mask(np.isin(numbers, codes_in(numbers, table)) & (numbers < 0), "")
     return text.where(text != "")

@@ -112,13 +112,14 @@ def load_cohort(
     `sources`, so that their true reasons are reported. Every unusable person is listed in one error.
     """
     sheet = read_table(study.participants, id_column=study.id)
-    extra = {block: _read_extra(path, study.id) for block, path in study.extra.items()}
+    extra = {block: read_extra(path, study.id) for block, path in study.extra.items()}
     return _assemble(
         lambda named: read_scans(sources, study.features, ignore=named), sheet, extra, study, ignore, earlier
     )
 
 
-def _read_extra(path: PathLike, id_column: str | None) -> Table:
+def read_extra(path: PathLike, id_column: str | None) -> Table:
+    """Read an extra table, by the sheet's `id_column` if it has that too."""
     table = read_table(path)
     column = table.find(id_column) if id_column else None
     return read_table(path, id_column=column) if column and column != table.id_column else table

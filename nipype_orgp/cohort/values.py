@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, hint, listing
 from ..tables import Table
@@ -15,6 +15,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]\d\d?)?")
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])[\s_\u2010-\u2014-]+(?=[^\W\d_])")
 #: What ADNI, NACC and statistics packages write for "not collected", "refused" or "unknown".
 MISSING_CODE = re.compile(r"-[4789]|-?(7{2,}|8{2,}|9{2,})")
+_CODES = (-1, -4, -7, -8, -9, -77, -88, -99, -888, -999, -9999, 888, 999, 8888, 9999)
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 
 
@@ -69,27 +70,27 @@ def covariate_categories(table: Table, column: str) -> pd.Series:
     return each(categories(table, column), lambda text: _SEXES.get(text.casefold(), text.casefold()))
 
 
-def measurements(table: Table, column: str) -> pd.Series:
-    """A column of numbers, with NaN where it is empty or holds a code for "missing"."""
+def measurements(table: Table, column: str, codes: Collection[float] | None = None) -> pd.Series:
+    """A column of numbers, with NaN where it is empty or holds one of `codes`, by default its `codes_in`."""
     values = table.numbers(column)
-    return values.mask(missing_codes(values.to_numpy(), table))
+    return values.mask(values.isin(codes_in(values.to_numpy(), table) if codes is None else codes))
 
 
-def missing_codes(numbers: NDArray[np.float64], table: Table) -> NDArray[np.bool_]:
-    """Which of a column's `numbers` are codes such as -4 or 999.
+def codes_in(numbers: NDArray[np.float64], table: Table) -> list[float]:
+    """The codes that mean "missing" in this column of `table`, judged by its other `numbers`."""
+    others = numbers[np.isfinite(numbers) & ~np.isin(numbers, _CODES)]
+    # -1 is also a level of contrast codes (-1, 1), so it takes more to call it missing.
+    contrast = table.find("RID", "PTID") is None and (others <= 1).all()
+    return [code for code in missing_codes(others) if not (code == -1 and contrast)]
 
-    They count as codes only where they cannot be measurements: below zero in a column that is otherwise
-    not, or five times the column's largest other value.
+
+def missing_codes(measured: ArrayLike) -> list[float]:
+    """Those of the usual codes, such as -4 and 999, that cannot be a value of what was `measured`.
+
+    They are below zero where nothing measured is, or five times its largest value. A model keeps them from
+    its training set, so that how a cell is read never depends on who else is being scored.
     """
-    suspect = np.isin(numbers, (-1, -4, -7, -8, -9, -77, -88, -99, -888, -999, -9999, 888, 999, 8888, 9999))
-    if not suspect.any():
-        return suspect
-    others = numbers[~suspect & np.isfinite(numbers)]
-    codes = np.zeros(len(numbers), dtype=bool)
-    if (others >= 0).all():
-        # -1 is also a level of contrast codes (-1, 1), so it takes more to call it missing.
-        minus_one = table.find("RID", "PTID") is not None or (others > 1).any()
-        codes |= (numbers < 0) & ((numbers != -1) | minus_one)
-    if others.size:
-        codes |= np.abs(numbers) > 5 * max(np.abs(others).max(), 2)
-    return suspect & codes
+    values = np.asarray(measured, dtype=float)
+    limit = 5 * np.abs(values).max(initial=2) if values.size else np.inf
+    positive = (values >= 0).all()
+    return [float(code) for code in _CODES if (code < 0 and positive) or abs(code) > limit]

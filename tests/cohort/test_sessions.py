@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
-from nipype_orgp.cohort import Cohort, attach, read_labels, visit_years
+from nipype_orgp.cohort import Cohort, attach, missing_codes, read_labels, visit_years
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load, reasons, write
@@ -99,6 +99,15 @@ def test_attach_takes_columns_that_the_scans_have_and_asks_for_the_rest():
         attach(scans, participants=None, blocks={"pet": ["pet:suvr"]})
     with pytest.raises(InputError, match="no block called pet"):
         attach(scans, participants=None, extra={"pet": sheet(who="a", suvr="1")})
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 2], [0], [1]])
+def test_with_a_model_s_codes_a_cell_is_read_alike_whoever_else_is_there(rows):
+    scans = frame(who="a,b,c", age="999,70,71", z="0.5,-4,2").iloc[rows]
+    missing = {"age": missing_codes([60, 85]), "z": missing_codes([-2.5, 3])}
+    table, excluded = attach(scans, participants=None, covariates=["age", "z"], missing=missing)
+    assert table["participant_id"].tolist() == ["abc"[row] for row in rows if row]
+    assert list(reasons(excluded)) == ["a" for row in rows if not row]
 
 
 def test_read_labels():
