@@ -1,0 +1,260 @@
+"""The BIDS App's two levels."""
+
+import hashlib
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .. import bids, recon
+from ..errors import Exclusion, InputError, listing, refuse_unusable
+from ..freesurfer import read_scans
+from ..model import load_model
+from ..options import Evaluation, Study
+from ..tables import match_ids, read_excluded, read_table, write_table
+from .predict import init_predict_wf
+from .publish import publish
+from .recon import init_recon_wf
+from .run import run_study, work_folder
+from .running import run_workflow
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class App:
+    """What both levels are given."""
+
+    dataset: Path
+    out: Path
+    #: Its `participants` need not exist unless a study is run, or the model needs a sheet.
+    study: Study
+    evaluation: Evaluation = field(default_factory=Evaluation)
+    reconstruction: bids.Reconstruction = field(default_factory=bids.Reconstruction)
+    participant_label: Sequence[str] = ()
+    t1w_prefer: Sequence[str] = ()
+    model: Path | None = None
+    prevalence: Sequence[float] | None = None
+    plugin: str = "MultiProc"
+    plugin_args: dict[str, Any] | None = None
+    work_dir: Path | None = None
+
+    @property
+    def sheet(self) -> Path | None:
+        return Path(self.study.participants) if Path(self.study.participants).is_file() else None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [Path(file) for file in (self.dataset, self.model, *self.study.files) if file]
+
+
+def run_participants(app: App) -> list[Exclusion]:
+    """Reconstruct, and write each person's folder. Return the scans that failed; the rest are written."""
+    features = _model_features(app) if app.model else app.study.features
+    planned = _plan(app)
+    todo = [one for one in planned if one.status.state == "todo"]
+    recon.check_ready([one.job for one in todo])
+    with _work(app, "participant") as work:
+        bids.describe(app.out)
+        if todo:
+            after = _reconstruct(app, todo, planned, work)
+            planned = [after.get(one.scan.name, one) for one in planned]
+        sources, excluded = _sources(planned, work)
+        people = dict.fromkeys(one.scan.participant_id for one in planned)
+        scans = read_scans(sources, features) if sources else None
+        tables = {"features": scans.table} if scans else {}
+        unread = scans.excluded if scans else []
+        pages = None
+        try:
+            if app.model and scans and len(scans.table):
+                scored = _predict(app, sources, work, report=True, skip_invalid=True)
+                tables["predictions"] = read_table(scored.predictions_file).cells
+                unread, pages = read_excluded(scored.excluded_file), Path(scored.report_dir)
+        finally:  # if scoring fails, earlier scores still go: they may be of other scans, or another model
+            _write_people(app, list(people), tables, [*excluded, *unread], pages, work)
+    excluded += unread
+    logger.info("%d of %d scans are in %s.", len(planned) - len(excluded), len(planned), app.out)
+    skip = app.study.skip_invalid
+    refuse_unusable(excluded, usable=len(planned) - len(excluded), where=str(app.dataset), skip_invalid=skip)
+    return excluded
+
+
+def run_group(app: App) -> Path:
+    """Run the study on the finished reconstructions or, with a model, gather everyone's scores."""
+    if not (app.model or app.sheet):
+        raise InputError(
+            f"{app.study.participants} is missing. Name a sheet of labels with --participants, or a --model."
+        )
+    planned = _plan(app)
+    with _work(app, "group") as work:
+        sources, excluded = _sources(planned, work)
+        if not sources:
+            refuse_unusable(excluded, usable=0, where=str(app.dataset), skip_invalid=False)
+        earlier = recon.write_problems(excluded, work / "excluded.tsv")
+        if app.model:
+            scored = _predict(app, sources, work, excluded_file=earlier, skip_invalid=app.study.skip_invalid)
+            files = [Path(file) for file in (scored.predictions_file, scored.excluded_file) if file]
+            bids.describe(app.out)
+            publish({file.name: file for file in files}, app.out, app.inputs)
+            return app.out / "predictions.tsv"
+        study = _narrowed(app.study, planned, work) if app.participant_label else app.study
+        running: dict[str, Any] = {"plugin": app.plugin, "plugin_args": app.plugin_args, "work_dir": work}
+        bids.describe(app.out)
+        return run_study(sources, study, app.out / "group", app.evaluation, excluded_file=earlier, **running)
+
+
+def _plan(app: App) -> list[bids.Planned]:
+    scans = bids.find_scans(app.dataset, app.participant_label, app.t1w_prefer)
+    bids.check_output(app.out, app.dataset)
+    return bids.plan(scans, app.dataset, app.out, app.reconstruction)
+
+
+def _model_features(app: App) -> list[str]:
+    """Return the model's MRI features, having made sure of what scoring will need hours from now."""
+    model = load_model(app.model)
+    if (columns := [*model.covariates, *filter(None, [model.site])]) and not app.sheet:
+        raise InputError(f"{app.model} needs {listing(columns)} from a sheet. Name one with --participants.")
+    sheet = read_table(app.sheet, id_column=app.study.id) if app.sheet and columns else None
+    for column in columns if sheet else ():
+        sheet.column(column)
+    return list(model.blocks["mri"])
+
+
+@contextmanager
+def _work(app: App, level: str) -> Iterator[Path]:
+    """Yield a work folder for these people and this OUT, so that jobs on others can share --work-dir."""
+    who = sorted(label.removeprefix("sub-") for label in app.participant_label)
+    name = f"{level}_{hashlib.sha256(ascii((app.out.resolve(), who)).encode()).hexdigest()[:12]}"
+    inputs = [*app.inputs, *filter(None, [app.reconstruction.fs_subjects_dir])]
+    with work_folder(app.work_dir, name, app.out, inputs, plugin=app.plugin) as work:
+        yield work / name
+
+
+def _reconstruct(
+    app: App, todo: list[bids.Planned], planned: list[bids.Planned], work: Path
+) -> dict[str, bids.Planned]:
+    """Run recon-all on `todo`, and return where each of them then stands."""
+    settings = app.reconstruction
+    for one in planned:
+        if one.status.state == "refused":
+            logger.warning("%s is left out: %s", one.scan.name, one.status.reason.partition("\n")[0])
+    logger.info("Reconstructing %d of %d scans in %s.", len(todo), len(planned), todo[0].job.subjects_dir)
+    wf = init_recon_wf(
+        [one.job.name for one in todo],
+        t1_files=[one.job.images for one in todo],
+        subjects_dir=todo[0].job.subjects_dir,
+        license_file=settings.fs_license_file,
+        omp_nthreads=settings.omp_nthreads,
+        mem_gb=settings.recon_mem_gb,
+        flags=settings.recon_flags.split(),
+        retry_failed=settings.retry_failed,
+        skip_invalid=True,
+    )
+    problems: dict[str, str] = {}
+
+    def note(node: Any, status: str) -> None:
+        if status == "end" and node.name.startswith("recon_") and (outputs := _outputs(node)):
+            name = node.inputs.subject_id
+            problems[name] = outputs.problem
+            ending = "failed" if outputs.problem else "finished"
+            logger.info("%s: %s (%d of %d)", name, ending, len(problems), len(todo))
+
+    arguments = {**(app.plugin_args or {}), "status_callback": note}
+    run_workflow(wf, plugin=app.plugin, nprocs=app.evaluation.nprocs, work_dir=work, plugin_args=arguments)
+    statuses = [
+        recon.Status("refused" if (why := problems[one.job.name]) else "finished", why) for one in todo
+    ]
+    return {one.scan.name: one._replace(status=status) for one, status in zip(todo, statuses, strict=True)}
+
+
+def _outputs(node: Any) -> Any:
+    try:
+        return node.result.outputs
+    except FileNotFoundError:  # Nipype also says "end" of a node that was interrupted
+        return None
+
+
+def _sources(planned: list[bids.Planned], work: Path) -> tuple[list[Path], list[Exclusion]]:
+    """Return the finished scans' folders, each under its scan's name, and why the others have none."""
+    sources, excluded = [], []
+    for scan, job, status in planned:
+        if status.state != "finished":
+            advice = "run the participant level: " if status.state == "todo" else ""
+            excluded.append(scan.excluded(advice + status.reason))
+        elif job.name == scan.name:
+            sources.append(job.folder)
+        else:  # fMRIPrep leaves the session out of the name
+            link = work / "subjects" / scan.name
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(job.folder)
+            sources.append(link)
+    return sources, excluded
+
+
+def _predict(app: App, sources: list[Path], work: Path, **settings: Any) -> Any:
+    """Score here and now: it takes seconds, which is less than a job would wait."""
+    wf = init_predict_wf(
+        sources=sources,
+        model_file=app.model,
+        participants_file=app.sheet,
+        id=app.study.id,
+        extra=dict(app.study.extra),
+        prevalence=list(app.prevalence) if app.prevalence else None,
+        **settings,
+    )
+    return run_workflow(wf, work_dir=work)["predict"].result.outputs
+
+
+def _narrowed(study: Study, planned: list[bids.Planned], work: Path) -> Study:
+    """Return the study with only the chosen people in its sheet; the others would count as lacking a scan."""
+    sheet = read_table(study.participants, id_column=study.id)
+    people = list(dict.fromkeys(one.scan.participant_id for one in planned))
+    chosen = match_ids(
+        people, sheet.ids.tolist(), wanted_from="--participant-label", known_from=str(sheet.path)
+    )
+    rows = sheet.cells[sheet.ids.isin(list(chosen.values())).to_numpy()]
+    return replace(study, participants=write_table(rows, work / "participants.tsv"))
+
+
+def _write_people(
+    app: App,
+    people: list[str],
+    tables: dict[str, pd.DataFrame],
+    excluded: list[Exclusion],
+    pages: Path | None,
+    work: Path,
+) -> None:
+    """Replace each person's results, in a folder that no job on other people touches."""
+    rows = {kind: dict(iter(table.groupby("participant_id"))) for kind, table in tables.items()}
+    problems = defaultdict(list)
+    for one in excluded:
+        problems[one.participant_id].append(one)
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        for person in people:
+            files = {}
+            for kind, parts in rows.items():
+                if person in parts:
+                    files[f"{person}_{kind}.tsv"] = write_table(
+                        _own(parts[person]), Path(scratch, f"{kind}.tsv")
+                    )
+            if person in problems:
+                files[f"{person}_excluded.tsv"] = recon.write_problems(
+                    problems[person], Path(scratch, "x.tsv")
+                )
+            if pages and (page := pages / f"{person}.html").is_file():
+                files[f"{person}_report.html"] = page
+            publish(files, app.out / person, app.inputs)
+
+
+def _own(rows: pd.DataFrame) -> pd.DataFrame:
+    """Drop the session column if only other people in this run gave rise to it."""
+    if "session_id" in rows and rows["session_id"].isin(["", "n/a"]).all():
+        return rows.drop(columns="session_id")
+    return rows

@@ -1,0 +1,173 @@
+"""Nipype's SLURM plugin, made to ask for each node's memory and threads, and to notice a job that is lost."""
+
+import hashlib
+import logging
+import math
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nipype import Node
+from nipype.pipeline.plugins import SLURMPlugin
+from nipype.utils.filemanip import savepkl
+
+from ..errors import InputError
+from ..recon.status import last_lines
+from .batch import NODE, OUTCOME
+
+logger = logging.getLogger(__name__)
+
+# Nipype's default for a node is 0.2 GB, in which Python cannot import our libraries.
+_UNSTATED_GB, _DEFAULT_GB = 0.2, 2
+_BUSY = re.compile("timed out|temporarily|not available at the moment|Unable to contact")
+_QUEUE_FULL = re.compile("MaxSubmit|submit limit")
+
+
+@dataclass
+class _Job:
+    node: Node
+    folder: Path
+    #: How many listings of the queue have lacked it.
+    missed: int = 0
+
+
+class SlurmPlugin(SLURMPlugin):
+    """Runs each node as a Slurm job: `wf.run(plugin=SlurmPlugin(plugin_args={...}))`.
+
+    `sbatch_args`, `template`, `max_jobs`, `max_tries` and `retry_timeout` are as in Nipype, as are a node's
+    own `plugin_args`. `queue_interval` is the seconds between calls of squeue, which serve only to find jobs
+    that were killed; the default is 30. A node with a `recover(reason)` method is given its job's failure,
+    and the graph goes on.
+    """
+
+    def __init__(self, plugin_args: dict[str, Any] | None = None) -> None:
+        super().__init__(plugin_args=plugin_args)
+        self._jobs: dict[int, _Job] = {}
+        self._listed = time.monotonic()
+
+    def run(self, graph: Any, config: Any, updatehash: bool = False) -> None:
+        if not shutil.which("sbatch"):
+            raise InputError(
+                "sbatch is not on the PATH. Run this on a Slurm cluster, or use another --plugin."
+            )
+        try:
+            super().run(graph, config, updatehash)
+        finally:
+            if self._jobs:
+                _slurm("scancel", *map(str, self._jobs))
+
+    def _submit_job(self, node: Node, updatehash: bool = False) -> int:
+        batch = Path(node.base_dir, (node._hierarchy or "").partition(".")[0], "batch").absolute()
+        batch.mkdir(parents=True, exist_ok=True)
+        # Nipype's own job script holds its paths as Python code, and its plugin takes any result in the
+        # node's folder, however old, for the job's. A folder per job avoids both.
+        folder = Path(tempfile.mkdtemp(prefix=f"{node.name}-", dir=batch))
+        savepkl(str(folder / NODE), (node, updatehash))
+        command = shlex.join([sys.executable, "-m", f"{__package__}.batch", str(folder)])
+        (folder / "job.sh").write_text(f"{self._template.rstrip()}\n{command}\n")
+        number = self._sbatch([*self._arguments(node, folder), str(folder / "job.sh")])
+        self._jobs[number] = _Job(node, folder)
+        return number
+
+    def _arguments(self, node: Node, folder: Path) -> list[str]:
+        shared = "" if node.plugin_args.get("overwrite") else self._sbatch_args or ""
+        try:
+            theirs = shlex.split(f"{shared} {node.plugin_args.get('sbatch_args', '')}")
+        except ValueError as error:
+            raise InputError(f"The arguments for sbatch cannot be read: {error}.") from error
+        place = hashlib.sha256(os.fsencode(node.output_dir())).hexdigest()[:8]
+        ours = [
+            # A job left by a run that was killed has this name too, and ends before this one starts.
+            f"--job-name={node.name}.{place}",
+            "--dependency=singleton",
+            f"--output={str(folder).replace('%', '%%')}/slurm.out",
+            f"--cpus-per-task={node.n_procs}",
+        ]
+        if not any(word.startswith(("--mem=", "--mem-per-")) or word == "--mem" for word in theirs):
+            gb = _DEFAULT_GB if node.mem_gb == _UNSTATED_GB else node.mem_gb
+            ours.append(f"--mem={math.ceil(1024 * gb)}M")
+        return [*ours, *theirs]
+
+    def _sbatch(self, arguments: list[str]) -> int:
+        tries = 0
+        while (done := _slurm("sbatch", "--parsable", *arguments)).returncode:
+            self._list_queue()
+            waiting = any(not job.missed for job in self._jobs.values())
+            if not (waiting and _QUEUE_FULL.search(done.stderr)):  # our own jobs will make room
+                tries += 1
+                if tries > self._max_tries or not (
+                    _BUSY.search(done.stderr) or _QUEUE_FULL.search(done.stderr)
+                ):
+                    raise InputError(
+                        f"Slurm refused a job: {done.stderr.strip()}\nIf it needs a partition, an account or "
+                        "a time limit, pass them with --sbatch-args."
+                    )
+            time.sleep(self._retry_timeout)
+        return int(done.stdout.strip().splitlines()[-1].partition(";")[0])
+
+    def _list_queue(self) -> None:
+        """Note which jobs have left the queue: one call for all of them, where Nipype makes one for each."""
+        if time.monotonic() - self._listed < self.plugin_args.get("queue_interval", 30):
+            return
+        done = _slurm("squeue", "--noheader", "--all", "--format=%i", f"--user={os.getuid()}")
+        self._listed = time.monotonic()
+        if done.returncode:
+            logger.warning("Still waiting for the jobs, but squeue failed: %s", done.stderr.strip())
+            return
+        queued = set(done.stdout.split())
+        for number, job in self._jobs.items():
+            job.missed = 0 if str(number) in queued else job.missed + 1
+
+    def _get_result(self, taskid: int) -> dict[str, Any] | None:
+        self._list_queue()
+        job = self._jobs[taskid]
+        log = job.folder / "slurm.out"
+        if OUTCOME in os.listdir(job.folder):  # listing the folder gets past NFS's memory of a missing file
+            failure = (job.folder / OUTCOME).read_text()
+            reason = f"Its job {taskid} failed: {failure.strip().rpartition(chr(10))[2]}"
+        elif job.missed >= 2:  # twice, to give a shared file system time to show the outcome
+            reason = f"Slurm ended its job {taskid}. If it ran out of time or memory, ask for more."
+            reason += f" The end of {log}:{last_lines(log, 4)}" if log.exists() else ""
+            failure = _traceback_of(_raise, f"{job.node.name} did not finish. {reason}")
+        else:
+            return None
+        if failure and hasattr(job.node, "recover"):
+            failure = _traceback_of(job.node.recover, reason)
+        return {"result": None, "traceback": [failure] if failure else None}
+
+    def _clear_task(self, taskid: int) -> None:
+        del self._jobs[taskid]
+
+    def _clean_queue(self, jobid: int, graph: Any, result: dict[str, Any] | None = None) -> Any:
+        if result is None:  # a node failed in this process, and Nipype would return as if all were well
+            self._run_errors.append(traceback.format_exc())
+        return super()._clean_queue(jobid, graph, result)
+
+
+def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
+    # SQUEUE_STATES and its like would hide jobs that are alive.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+
+
+def _raise(message: str) -> None:
+    raise InputError(message)
+
+
+def _traceback_of(call: Callable[[str], None], argument: str) -> str:
+    """Return the traceback of what `call` raises, which is how Nipype's plugins pass errors; else ''."""
+    try:
+        call(argument)
+    except Exception:
+        return traceback.format_exc()
+    return ""

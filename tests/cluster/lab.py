@@ -1,0 +1,137 @@
+"""A simulated lab: a stand-in FreeSurfer, small images that it can "reconstruct", and ways to run orgp."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import zlib
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+from nipype_orgp.cli import main
+from nipype_orgp.demo import write_subject
+
+STANDINS = Path(__file__).with_name("standins")
+
+
+class Lab:
+    def __init__(self, root):
+        self.root = root
+        self.home = root / "freesurfer-home"
+        self.dataset, self.out, self.subjects = root / "bids", root / "out", root / "subjects"
+        self.built = self.out / "sourcedata" / "freesurfer"
+        for folder in (self.home, self.subjects):
+            folder.mkdir()
+        (self.home / "license.txt").write_text("a licence for the stand-in\n")
+        (self.home / "build-stamp.txt").write_text("freesurfer-linux-centos7_x86_64-7.4.1-20230613-7eb8460\n")
+
+    def image(self, path, brain, *, fails=False, features=None):
+        """Write a T1 of the simulated brain called `brain`, and the stats that the stand-in makes of it."""
+        seed = zlib.crc32(brain.encode())
+        if not fails:
+            typical = {"entorhinal_thickness": 2.6 + seed % 1000 / 1000}
+            write_subject(self.home / "answers" / brain, typical if features is None else features, seed=seed)
+        voxels = np.random.default_rng(seed).integers(0, 200, (8, 8, 8), dtype=np.int16)
+        image = nibabel.Nifti1Image(voxels, np.eye(4))
+        image.header["descrip"] = brain
+        path = self.root / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        image.to_filename(path)
+        return path
+
+    def scan(self, label, session=None, entities="", *, brain=None, **how):
+        folders = [f"sub-{label}", *([f"ses-{session}"] if session else [])]
+        name = "_".join(filter(None, [*folders, entities, "T1w.nii.gz"]))
+        return self.image(Path(self.dataset, *folders, "anat", name), brain or "_".join(folders), **how)
+
+    def finished(self, folder, image, features=None):
+        """Write another program's finished reconstruction of `image`."""
+        loaded = nibabel.load(image)
+        (folder / "mri" / "orig").mkdir(parents=True)
+        nibabel.MGHImage(np.asarray(loaded.dataobj), loaded.affine).to_filename(folder / "mri/orig/001.mgz")
+        write_subject(folder, features)
+        (folder / "scripts").mkdir(exist_ok=True)
+        (folder / "scripts" / "recon-all.done").write_text("END_TIME today\n")
+        return folder
+
+    def calls(self):
+        log = self.home / "calls"
+        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+    def reconstructed(self):
+        return sorted(call["subject"] for call in self.calls())
+
+    def bids(self, level, *arguments, plugin="Linear"):
+        return orgp("bids", self.dataset, self.out, level, "--plugin", plugin, *arguments)
+
+    @contextmanager
+    def running(self, *arguments, pause=""):
+        """Start the participant level as a process group of its own; with `pause`, wait until it is there."""
+        command = [
+            sys.executable,
+            "-m",
+            "nipype_orgp",
+            "bids",
+            self.dataset,
+            self.out,
+            "participant",
+            *arguments,
+        ]
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env={**os.environ, "STANDIN_PAUSE": pause, "TMPDIR": str(self.root)},
+            start_new_session=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        try:
+            if pause:
+                wait_until(lambda: (self.home / "paused").exists() or process.poll() is not None)
+                assert process.poll() is None, process.stdout.read()
+            yield process
+        finally:
+            if process.poll() is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            process.stdout.close()
+            (self.home / "paused").unlink(missing_ok=True)
+
+    def results(self):
+        """Return what a user would take from the output folder."""
+        files = [file for file in self.out.glob("sub-*/sub-*") if file.is_file()]
+        return {file.name: file.read_bytes() for file in [*files, self.out / "dataset_description.json"]}
+
+    def table(self, person, kind):
+        return read(self.out / person / f"{person}_{kind}.tsv")
+
+
+def orgp(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", dtype={"participant_id": str})
+
+
+def snapshot(folder):
+    """Return the time and content of everything in a folder, to show that none of it was touched."""
+    return {
+        path.relative_to(folder): (path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in [folder, *folder.rglob("*")]
+    }
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)

@@ -1,0 +1,169 @@
+"""Against the real Slurm that `.ci/slurm start` runs. They never submit to any other."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from nipype import Function, MapNode, Node, Workflow
+
+from nipype_orgp import InputError
+from nipype_orgp.tables import read_excluded
+from nipype_orgp.workflows import init_recon_wf
+from nipype_orgp.workflows.running import run_workflow
+from nipype_orgp.workflows.slurm import SlurmPlugin
+from tests.cluster.lab import wait_until
+
+STATE = os.environ.get("ORGP_TEST_SLURM")
+needs_slurm = pytest.mark.skipif(
+    not (STATE and Path(STATE, "slurm.conf").exists()), reason='no test Slurm: eval "$(.ci/slurm start)"'
+)
+
+
+@pytest.fixture(autouse=True)
+def only_the_test_slurm(monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", f"{STATE}/slurm.conf")
+    monkeypatch.delenv("LOGNAME", raising=False)  # which Nipype's plugin cannot do without
+
+
+def jobs_of(lab):
+    """Return Slurm's own record of each ended job that was submitted from this lab."""
+    lines = Path(STATE, "jobs.log").read_text().splitlines()
+    return [
+        dict(word.partition("=")[::2] for word in line.split()) for line in lines if f"={lab.root} " in line
+    ]
+
+
+def queued(lab):
+    listed = subprocess.run(["squeue", "-h", "-o", "%i %r %Z"], capture_output=True, text=True, check=True)
+    return dict(line.split()[:2] for line in listed.stdout.splitlines() if line.endswith(str(lab.root)))
+
+
+def allocation(item=None):
+    import os
+
+    if item == "bad":
+        raise ValueError("a bad item")
+    return {key: os.environ.get(f"SLURM_{key}") for key in ("JOB_ID", "MEM_PER_NODE", "CPUS_PER_TASK")}
+
+
+def graph(*nodes):
+    wf = Workflow("theirs")
+    wf.add_nodes(nodes)
+    return wf
+
+
+def on_slurm(wf, work="work", **arguments):
+    return run_workflow(wf, plugin="SLURM", work_dir=work, plugin_args={"queue_interval": 0.3, **arguments})
+
+
+@needs_slurm
+def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_file):
+    for label in ("01", "02", "03"):
+        lab.scan(label, fails=label == "02")
+    arguments = ["participant", "--model", model_file, "--omp-nthreads", 2, "--recon-mem-gb", 3.5]
+    arguments += ["--sbatch-args", "--time=7", "--work-dir", "it's my 100%j work"]
+    result = lab.bids(*arguments, plugin="SLURM")
+    assert result.exit_code == 1
+    assert "sub-02  recon-all failed" in result.output
+    assert len(lab.table("sub-03", "predictions")) == 1
+    wait_until(lambda: len(jobs_of(lab)) == 3)
+    assert {(job["Tres"].split(",node")[0], job["TimeLimit"]) for job in jobs_of(lab)} == {
+        ("cpu=2,mem=3.50G", "7")
+    }
+    assert len({call["slurm"]["SLURM_JOB_ID"] for call in lab.calls()}) == 3
+
+    lab.scan("00")
+    lab.bids(*arguments, plugin="SLURM")
+    wait_until(lambda: not queued(lab))
+    assert len(jobs_of(lab)) == len(lab.calls()) == 4
+
+
+@needs_slurm
+def test_a_finished_subject_in_a_graph_is_no_job(lab):
+    images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
+    lab.finished(lab.subjects / "a", images["a"])
+    nodes = on_slurm(init_recon_wf(images, t1_files=images, subjects_dir=lab.subjects))
+    assert len(nodes["gather"].get_output("subject_dirs")) == 2
+    wait_until(lambda: not queued(lab))
+    assert [job["Name"].partition(".")[0] for job in jobs_of(lab)] == ["recon_b"]
+
+
+@needs_slurm
+def test_a_job_that_slurm_ends_is_listed_and_the_graph_goes_on(lab, monkeypatch):
+    images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
+    monkeypatch.setenv("STANDIN_PAUSE", "a:running")
+    cancel = f'(until [ -e {lab.home}/paused ]; do sleep 0.1; done; scancel "$SLURM_JOB_ID") &'
+    wf = init_recon_wf(images, t1_files=images, subjects_dir=lab.subjects, skip_invalid=True)
+    nodes = on_slurm(wf, template=f"#!/bin/bash\n[[ $SLURM_JOB_NAME == recon_a.* ]] && {cancel}")
+    assert nodes["gather"].get_output("subject_dirs") == [str(lab.subjects / "b")]
+    (lost,) = read_excluded(nodes["gather"].get_output("excluded_file"))
+    assert all(words in lost.reason for words in ("#@# MotionCor", "Slurm ended its job", "CANCELLED"))
+
+
+@needs_slurm
+def test_jobs_outlive_a_killed_run_and_the_next_run_waits_for_them(lab):
+    lab.scan("01")
+    with lab.running("--plugin", "SLURM", pause="sub-01:running") as first:
+        os.killpg(first.pid, signal.SIGKILL)
+        first.wait()
+        with lab.running("--plugin", "SLURM") as second:
+            wait_until(lambda: "Dependency" in queued(lab).values())
+            (lab.home / "paused").unlink()
+            assert second.wait(120) == 0, second.stdout.read()
+    assert lab.reconstructed() == ["sub-01"]
+    assert len(lab.table("sub-01", "features")) == 1
+
+
+@needs_slurm
+def test_ctrl_c_cancels_the_jobs(lab):
+    lab.scan("01")
+    with lab.running("--plugin", "SLURM", pause="sub-01:running") as process:
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(60) == 130
+        wait_until(lambda: not queued(lab))
+    assert [job["JobState"] for job in jobs_of(lab)] == ["CANCELLED"]
+
+
+@needs_slurm
+def test_any_nodes_resources_reach_sbatch_and_a_mapnodes_items_are_jobs(lab):
+    mapped = MapNode(Function(function=allocation), iterfield="item", name="mapped", mem_gb=0.5, n_procs=2)
+    mapped.inputs.item = [1, 2]
+    own = Node(Function(function=allocation), name="own")
+    own.plugin_args = {"sbatch_args": "--mem=700M"}
+    nodes = on_slurm(graph(mapped, own, Node(Function(function=allocation), name="plain")))
+    first, second = nodes["mapped"].get_output("out")
+    assert first["JOB_ID"] != second["JOB_ID"]
+    assert (first["MEM_PER_NODE"], first["CPUS_PER_TASK"]) == ("512", "2")
+    assert [nodes[name].get_output("out")["MEM_PER_NODE"] for name in ("own", "plain")] == ["700", "2048"]
+
+
+@needs_slurm
+@pytest.mark.parametrize("local", [False, True])
+def test_a_node_that_fails_fails_the_run(lab, local):
+    node = Node(Function(function=allocation), name="node", run_without_submitting=local)
+    node.inputs.item = "bad"
+    with pytest.raises(RuntimeError, match="a bad item"):
+        on_slurm(graph(node))
+
+
+@needs_slurm
+def test_a_job_that_never_ran_does_not_pass_off_the_last_result(lab):
+    node = Node(Function(function=allocation), name="node", base_dir="work/theirs")
+    node.run()
+    node = Node(Function(function=allocation), name="node")
+    node.inputs.item = "new"
+    with pytest.raises(InputError, match="node did not finish"):
+        on_slurm(graph(node), template="#!/bin/sh\nexit 0")
+
+
+@needs_slurm
+def test_slurms_refusal_is_shown(lab):
+    with pytest.raises(InputError, match=r"(?s)Slurm refused a job.*nvalid partition.*--sbatch-args"):
+        on_slurm(graph(Node(Function(function=allocation), name="node")), sbatch_args="--partition=none")
+
+
+def test_a_machine_without_slurm_says_so(lab, no_freesurfer):
+    with pytest.raises(InputError, match="sbatch is not on the PATH"):
+        graph(Node(Function(function=allocation), name="node")).run(SlurmPlugin())

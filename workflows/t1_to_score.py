@@ -1,0 +1,53 @@
+"""From T1 images to scores. Copy this file, and change it to suit your data.
+
+    python t1_to_score.py MODEL OUT scans/*.nii.gz [--plugin SLURM]
+
+Each image is one subject, named after its file. Run it again after a crash, or with more images: finished
+reconstructions are reused.
+"""
+
+import argparse
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from nipype_orgp import InputError
+from nipype_orgp.workflows import init_predict_wf, init_recon_wf
+from nipype_orgp.workflows.running import run_workflow
+
+# Below ours, which turn off Nipype's online check for a new version.
+from nipype import Workflow  # isort: skip
+
+
+def build(model: Path, images: list[Path], subjects_dir: Path) -> Workflow:
+    names = [re.sub(r"(_T1w)?\.(nii(\.gz)?|mgz)$", "", image.name) for image in images]
+    recon = init_recon_wf(names, t1_files=images, subjects_dir=subjects_dir, skip_invalid=True)
+    predict = init_predict_wf(model_file=model, skip_invalid=True)
+    wf = Workflow(name="t1_to_score")
+    wf.connect(recon, "outputnode.subject_dirs", predict, "inputnode.sources")
+    wf.connect(recon, "outputnode.excluded_file", predict, "inputnode.excluded_file")
+    return wf
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Reconstruct T1 images and score them.")
+    parser.add_argument("model", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("images", type=Path, nargs="+")
+    parser.add_argument("--plugin", default="MultiProc", choices=["Linear", "MultiProc", "SLURM"])
+    args = parser.parse_args()
+
+    wf = build(args.model, args.images, args.out / "freesurfer")
+    try:
+        nodes = run_workflow(wf, plugin=args.plugin, work_dir=f"{args.out.resolve()}.work")
+    except InputError as error:
+        sys.exit(str(error))
+    shutil.copy(nodes["predict"].get_output("predictions_file"), args.out)
+    excluded = Path(shutil.copy(nodes["predict"].get_output("excluded_file"), args.out)).read_text()
+    if len(excluded.splitlines()) > 1:
+        sys.exit(f"Some scans have no score:\n{excluded}")
+
+
+if __name__ == "__main__":
+    main()
