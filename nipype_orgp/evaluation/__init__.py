@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from .terminal import summary
 
-# Loaded on first use: printing a summary needs no numerics, and a fit needs no scikit-learn.
+# Loaded on first use: printing a summary needs no numerics, and a fit needs only `training_rows`.
 _HOMES = {"Results": "study", "evaluate": "study", "training_rows": "sheet"}
 __all__ = ["Results", "evaluate", "summary", "training_rows"]
 

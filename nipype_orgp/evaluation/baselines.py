@@ -1,13 +1,12 @@
 """The simpler models that the ordinal GP has to beat, on a fold's own preprocessed features."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from ..gp import fit_posterior
-from ..model import stratified_folds
+from . import multinomial
 from .metrics import Array
 
 TITLES = {
@@ -18,8 +17,7 @@ TITLES = {
 #: (training features, their stages, new features) -> class probabilities under equal priors
 Classifier = Callable[[Array, Array, Array], Array]
 
-_C_GRID = np.logspace(-3, 1, 5)
-#: C is the weights' prior variance, which does not depend on the sample's size: a subsample finds it.
+#: The multinomial's C is a prior variance, which does not depend on the sample's size: a subsample finds it.
 _TUNING_PEOPLE = 3_000
 
 
@@ -34,7 +32,9 @@ def choose_baselines(
     chosen: dict[str, Classifier] = {}
     if stages.max() > 1:
         chosen["binary_gp"] = partial(_binary_gp, blocks)
-    chosen["multinomial"] = partial(_multinomial, _tune_multinomial(Z, stages, np.random.default_rng(seed)))
+    rng = np.random.default_rng(seed)
+    rows = sample_per_class(stages, rng.random(len(stages)), _TUNING_PEOPLE / len(stages))
+    chosen["multinomial"] = partial(_multinomial, multinomial.tune(Z[rows], stages[rows], rng))
     if hippocampus:
         chosen["hippocampus"] = partial(_ordinal_gp_on, hippocampus)
     return chosen
@@ -61,35 +61,8 @@ def _binary_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> Arr
 
 
 def _multinomial(C: float, Z: Array, stages: Array, new: Array) -> Array:
-    P = _logistic_probabilities(C, Z, stages, new) / np.bincount(stages)
+    P = np.exp(multinomial.log_probabilities(C, Z, stages, new)) / np.bincount(stages)
     return P / P.sum(axis=1, keepdims=True)
-
-
-def _logistic_probabilities(C: float, Z: Array, stages: Array, new: Array) -> Array:
-    from sklearn.linear_model import LogisticRegression
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # small samples set this off
-        return LogisticRegression(C=C, max_iter=1000).fit(Z, stages).predict_proba(new)
-
-
-def _tune_multinomial(Z: Array, stages: Array, rng: np.random.Generator) -> float:
-    """Return the C with the least log loss over three inner folds, going up the grid until it rises."""
-    rows = sample_per_class(stages, rng.random(len(stages)), _TUNING_PEOPLE / len(stages))
-    Z, stages = Z[rows], stages[rows]
-    # A class of one stays in training throughout.
-    numbers = np.where(np.bincount(stages)[stages] > 1, stratified_folds(stages, 3, rng), -1)
-    splits = [numbers == number for number in np.unique(numbers[numbers >= 0])]
-    best, least = 1.0, np.inf
-    for C in _C_GRID:
-        loss = 0.0
-        for held in splits:
-            P = _logistic_probabilities(C, Z[~held], stages[~held], Z[held])
-            loss -= np.log(P[np.arange(len(P)), stages[held]] + 1e-15).sum()
-        if loss >= least:
-            break
-        best, least = C, loss
-    return best
 
 
 def sample_per_class(stages: Array, lots: Array, share: float) -> Array:

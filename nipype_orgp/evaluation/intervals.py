@@ -79,8 +79,8 @@ def _resampled_variance(
     measure: Measure, scores: Scores, units: Array, rng: np.random.Generator
 ) -> dict[tuple[str, ...], float]:
     """The bootstrap variance of each figure; rows with the same unit are drawn together."""
-    codes = np.unique(units, return_inverse=True)[1]
-    n = codes.max() + 1
+    names, codes = np.unique(units, return_inverse=True)
+    n = len(names)
     batches = []
     for batch in np.array_split(range(RESAMPLES), min(RESAMPLES, 1 + RESAMPLES * len(codes) // _CELLS)):
         counts = np.stack([np.bincount(rng.integers(n, size=n), minlength=n) for _ in batch], axis=1)
