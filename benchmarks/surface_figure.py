@@ -80,9 +80,7 @@ def main() -> None:
             "one person's picture (smaller)": lambda: painter.png(VALUES),
         }
         if arguments.borders:
-            jobs["Nilearn with borders"] = lambda: nilearn_recipe(
-                folder / "borders.png", inches, borders=True
-            )
+            jobs["Nilearn with borders"] = lambda: nilearn_recipe(folder / "lines.png", inches, borders=True)
         seconds: dict[str, list[float]] = {name: [] for name in jobs}
         for _ in range(arguments.repeats):
             for name, job in jobs.items():

@@ -62,7 +62,9 @@ def _layout(weights: Weights, atlas: Atlas, places: set[str]) -> list[str]:
     if "volume" in places:
         space = "the supplied segmentation" if atlas.volume else "MNI space"
         sentences.append(f"Volumes are drawn on slices of {space}, with the left hemisphere on the left.")
-    if sentences:
+    if not sentences:
+        sentences.append("No feature has a place on the atlas, so the values are drawn as bars.")
+    else:
         sentences.append("A feature that averages left and right is drawn on both sides.")
         sentences.append("Any hatched region is not in the model.")
     return sentences

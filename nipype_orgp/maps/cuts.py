@@ -4,13 +4,15 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from nilearn.datasets import load_mni152_template
 from nilearn.plotting import plot_img
 
+from ..errors import InputError, listing
 from .atlas import Atlas
 from .figure import COLORMAP, map_limit
-from .sheet import HEADER, TITLES, WIDTH, Sheet
+from .sheet import HEADER, MARGIN, TITLES, WIDTH, Sheet
 from .volume import load_segmentation
 from .weights import Source, as_weights
 
@@ -23,7 +25,9 @@ def plot_volume(source: Source, *, kind: str = "weights", **options: Any) -> Fig
     """
     weights = as_weights(source)
     values, segmentation = weights.values(kind), load_segmentation()
-    limit = map_limit(weights, kind, list(Atlas().locate(values.index).values()))
+    if not (drawn := list(Atlas().locate(values.index).values())):
+        raise InputError(f"The atlas has none of {listing(values.index)}. Draw them with plot_ranking.")
+    limit = map_limit(weights, kind, drawn)
     data = segmentation.paint(values)
     # Nilearn hides whatever is 0, so a true 0 is nudged off it, too little to change its colour.
     data[(data == 0) & (segmentation.paint(values * 0 + 1) == 1)] = limit * 1e-5
@@ -40,11 +44,10 @@ def plot_volume(source: Source, *, kind: str = "weights", **options: Any) -> Fig
         "draw_cross": False,
         "resampling_interpolation": "nearest",
     }
-    axes = sheet.axes(0, HEADER, WIDTH - 0.1, sheet.height - HEADER)
-    plot_img(
-        nib.Nifti1Image(np.nan_to_num(data), segmentation.affine),
-        figure=sheet.figure,
-        axes=axes,
-        **defaults | options,
-    )
+    axes = sheet.axes(MARGIN, HEADER, WIDTH - 0.15, sheet.height - HEADER)
+    image = nib.Nifti1Image(np.nan_to_num(data), segmentation.affine)
+    with rc_context({"font.size": 7}):
+        display = plot_img(image, figure=sheet.figure, axes=axes, **defaults | options | {"annotate": False})
+    if options.get("annotate", True):
+        display.annotate(size=7)
     return sheet.figure

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ..errors import InputError, listing
 from ..freesurfer.regions import feature_title
@@ -15,7 +14,19 @@ from .atlas import Atlas, largest
 from .palette import INK, MUTED, WALL, colours
 from .picture import Picture, hatching
 from .ranking import draw_bars
-from .sheet import DPI, HEADER, MARGIN, TITLES, UNITS, WIDTH, Sheet, shorten, text_width, tick_label
+from .sheet import (
+    DPI,
+    HEADER,
+    MARGIN,
+    TITLES,
+    UNITS,
+    WIDTH,
+    Sheet,
+    number,
+    shorten,
+    symmetric_ticks,
+    text_width,
+)
 from .weights import Source, Weights, as_weights
 
 COLORMAP = ListedColormap(colours(np.linspace(-1, 1, 255), 1) / 255, "orgp")
@@ -90,14 +101,13 @@ def draw_map(
     if picture.pockets:
         x, above, below = np.array(picture.pockets) / DPI + (MARGIN, top, top)
         _add_scale(sheet, x, below + 0.17, limit, label, beyond)
-        _add_key(sheet, x - 0.4, above + 0.05, picture)
+        _add_key(sheet, x - 0.4, above + 0.14, picture)
     else:
         _add_scale(sheet, WIDTH / 2, bottom + 0.07, limit, label, beyond)
         _add_key(sheet, WIDTH / 2 + 1.4, bottom + 0.07, picture)
     if len(rest):
         named = [
-            f"{shorten(feature_title(name), 6, 1.6)} ({tick_label(float(f'{value:.2g}'))})"
-            for name, value in rest[:6].items()
+            f"{shorten(feature_title(name), 6, 1.6)} ({number(value)})" for name, value in rest[:6].items()
         ]
         more = [""] * (len(rest) - len(named))
         notes = (f"Not on the atlas: {listing(named + more, most)}" for most in range(len(named), 0, -1))
@@ -112,9 +122,8 @@ def _add_scale(sheet: Sheet, centre: float, top: float, limit: float, label: str
         sheet.axes(centre - 0.98, top, 1.96, 0.09),
         orientation="horizontal",
         extend="both" if beyond else "neither",
-        ticks=MaxNLocator(6, steps=[1, 2, 5, 10], symmetric=True),
     )
-    bar.ax.xaxis.set_major_formatter(tick_label)
+    symmetric_ticks(bar.ax, limit)
     bar.ax.spines["outline"].set(linewidth=0.5, edgecolor=MUTED)
     sheet.text(centre, top + 0.31, shorten(label, 7, 2.25), ha="center")
 

@@ -26,16 +26,17 @@ class BrainPainter:
     """Render the views once for a model's features; then `png` colours them for one person."""
 
     def __init__(self, features: Iterable[str], width: int = 1200) -> None:
-        picture = Picture(features, width, Atlas(), text_height=width // 40)
+        picture = Picture(features, width, Atlas(), text_height=width // 28)
         self._features = picture.features
         self.empty = not picture.features
         self.size = (width, len(picture.owner))
         self._owner = picture.owner.astype(np.intp)
 
         page = Image.fromarray(picture.light)
-        pen, font = ImageDraw.Draw(page), ImageFont.load_default(max(8, width // 66))
+        pen, font = ImageDraw.Draw(page), ImageFont.load_default(max(8, width // 40))
         for text, x, y, strong in picture.labels:
-            pen.text((x, y), text, fill=30 if strong else 90, font=font, anchor="mm")
+            if "=" not in text:  # slice coordinates are too small to read on a page
+                pen.text((x, y), text, fill=30 if strong else 90, font=font, anchor="mm")
         shade, grey = (
             np.abs(np.arange(256)[:, None] / 255 - levels).argmin(1).astype(np.uint8)[np.asarray(page)]
             for levels in (_SHADES, _GREYS)

@@ -88,12 +88,12 @@ class Picture:
             heights, widths = np.array([tile.index.shape for tile in tiles]).T
             space = (self._width - widths.sum()) // len(row)
             x = space // 2
-            base = top + heights.max() + self._text // 3
+            base = top + heights.max() + self._text * 2 // 5
             for cut, tile, height, width in zip(row, tiles, heights, widths, strict=True):
                 self._tiles.append((tile, x, top + (heights.max() - height) // 2))
                 self.labels.append(Label(cut.title, x + width / 2, base))
                 ends = "PA" if cut.axis == SAGITTAL else "LR"
-                for end, share in zip(ends, (0.17, 0.83), strict=True):
+                for end, share in zip(ends, (0.22, 0.78), strict=True):
                     self.labels.append(Label(end, x + share * width, base, strong=True))
                 x += width + space
             top = int(base + self._text // 2)
@@ -118,4 +118,4 @@ def hatching(diagonal: NDArray, width: int) -> NDArray[np.float32]:
     """Return the brightness of a region outside the model at each x + y, in a picture `width` wide."""
     period = max(5, width // 170)
     stripe = np.clip(period / 8 + 0.5 - np.abs(np.arange(period) - period // 2), 0, 1)
-    return ((ABSENT[0] + 20 - 90 * stripe) / 255).astype(np.float32)[diagonal % period]
+    return ((ABSENT[0] + 30 - 80 * stripe) / 255).astype(np.float32)[diagonal % period]

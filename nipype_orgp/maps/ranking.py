@@ -5,13 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ..freesurfer.regions import feature_title
 from ..output import PathLike
 from .atlas import largest
 from .palette import INK, MUTED, colours
-from .sheet import HEADER, MARGIN, TITLES, UNITS, WIDTH, Sheet, shorten, text_width, tick_label
+from .sheet import HEADER, MARGIN, TITLES, UNITS, WIDTH, Sheet, shorten, symmetric_ticks, text_width
 from .weights import KINDS, Source, Weights, as_weights
 
 _Z_95 = 1.959964
@@ -61,9 +60,7 @@ def draw_bars(weights: Weights, kind: str, title: str, label: str, *, with_patte
         x, narrow = left + width + _GAP, room - width - _GAP
         pattern = table["pattern"][:full]
         _add_bars(sheet.axes(x, top, narrow, height), pattern, 0 * pattern, largest(pattern), full)
-        sheet.text(
-            x + narrow / 2, top + height + 0.25, UNITS["pattern"].replace("point of ", ""), ha="center"
-        )
+        sheet.text(x + narrow / 2, top + height + 0.25, UNITS["pattern"], ha="center")
     if folds is not None:
         rows = np.tile(np.arange(full), len(folds))
         axes.vlines(folds[values.index[:full]].to_numpy().ravel(), rows + 0.1, rows + 0.38, color=INK, lw=0.3)
@@ -128,11 +125,7 @@ def _add_bars(axes: Axes, values: pd.Series, error: pd.Series, reach: float, row
     if error.any():
         axes.hlines(ranks, ends - error, ends + error, color=INK, lw=0.6)
     axes.axvline(0, color=MUTED, lw=0.5)
-    inches = axes.get_position().width * WIDTH
-    axes.xaxis.set_major_locator(
-        MaxNLocator(2 if inches < 1 else 4 if inches < 2 else 8, steps=[1, 2, 5, 10], min_n_ticks=3)
-    )
-    axes.xaxis.set_major_formatter(tick_label)
+    symmetric_ticks(axes, reach)
 
 
 def _add_stability(sheet: Sheet, shares: pd.Series, x: float, top: float, row: float) -> None:

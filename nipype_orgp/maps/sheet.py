@@ -11,6 +11,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 from PIL import Image
@@ -24,7 +25,7 @@ MARGIN = 0.04
 HEADER = 0.24
 _WARNING = "#a34a00"
 TITLES = {"weights": "Model weights", "pattern": "Activation pattern"}
-UNITS = {"weights": "Weight (score per SD)", "pattern": "Pattern (SD per point of score)"}
+UNITS = {"weights": "Weight (score per SD)", "pattern": "Pattern (SD per score)"}
 
 
 class Pixels(Artist):
@@ -55,7 +56,8 @@ class Pixels(Artist):
 class Sheet:
     def __init__(self, height: float, title: str, weights: Weights) -> None:
         self.height = round(height * DPI) / DPI
-        self.figure = Figure((WIDTH, self.height), dpi=DPI, facecolor="white", layout="none")
+        self.figure = Figure((WIDTH, self.height), dpi=DPI, facecolor="white")
+        self.figure.set_layout_engine("none")
         notices = ["Simulated data"] * weights.simulated + ["No signal: values are noise"] * (
             not weights.has_signal
         )
@@ -70,9 +72,8 @@ class Sheet:
         self.figure.text(x / WIDTH, 1 - y / self.height, text, parse_math=False, usetex=False, **style)
 
     def _box(self, x: float, y: float, width: float, height: float) -> Bbox:
-        return Bbox.from_bounds(
-            x / WIDTH, 1 - (y + height) / self.height, width / WIDTH, height / self.height
-        )
+        bottom = 1 - (y + height) / self.height
+        return Bbox.from_bounds(x / WIDTH, bottom, width / WIDTH, height / self.height)
 
     def image(self, x: float, y: float, rgba: NDArray[np.uint8]) -> None:
         """Place an image at one pixel per dot."""
@@ -101,17 +102,30 @@ def shorten(text: str, size: float, inches: float) -> str:
     return text
 
 
-def tick_label(value: float, _position: object = None) -> str:
-    return f"{value:.3g}".replace("-", "\N{MINUS SIGN}")
+def number(value: float) -> str:
+    """Round to two significant digits, with a true minus sign."""
+    return f"{float(f'{value:.2g}'):g}".replace("-", "\N{MINUS SIGN}")
+
+
+def symmetric_ticks(axes: Axes, reach: float) -> None:
+    """Mark round numbers from -reach to reach, as many as the axes have room for."""
+    inches = axes.get_position().width * WIDTH
+    for bins in (8, 6, 4, 2):
+        ticks = np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(-reach, reach))
+        ticks = ticks[np.abs(ticks) <= reach * (1 + 1e-9)]
+        widest = max(text_width(number(tick), 6.5) for tick in ticks[:2])
+        if widest + 0.08 < inches * (ticks[1] - ticks[0]) / (2 * reach):
+            break
+    axes.set_xticks(ticks, [number(tick) for tick in ticks])
 
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write a PNG, or a PDF or SVG with editable text. The same figure gives the same bytes."""
-    options: dict[str, Any] = {
-        ".png": {"pil_kwargs": {"compress_level": 3}},
+    options: dict[str, dict[str, Any]] = {
+        ".png": {"pil_kwargs": {"compress_level": 1}},
         ".pdf": {"metadata": {"CreationDate": None}},
         ".svg": {"metadata": {"Date": None}},
-    }[path.suffix]
+    }
     settings: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "orgp", "savefig.bbox": None}
     with matplotlib.rc_context(settings):
-        figure.savefig(path, dpi=DPI, **options)
+        figure.savefig(path, dpi=DPI, **options[path.suffix])

@@ -36,8 +36,8 @@ def plan_cuts(segmentation: Segmentation, roomy: bool) -> tuple[Cut, ...]:
     """Follow the plan, then add a coronal slice for any structure that it missed."""
     volume, deep = segmentation.upright, segmentation.deep
     zooms = nib.affines.voxel_sizes(volume.affine)
-    voxels = np.nonzero(np.isin(np.arange(2**16), list(deep))[volume.ids])
-    labels = volume.ids[voxels]
+    inside = np.isin(np.arange(2**16), list(deep)).take(volume.ids)
+    voxels, labels = np.nonzero(inside), np.extract(inside, volume.ids)
     cuts: list[Cut] = []
 
     def add(axis: int, names: tuple[str, ...]) -> None:

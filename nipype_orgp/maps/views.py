@@ -35,9 +35,8 @@ def render_views(hemisphere: Hemisphere, width: int, line: int) -> tuple[Tile, .
     vertices, faces = hemisphere.vertices, hemisphere.faces
     corners = vertices[faces]
     face_normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    incidence = sparse.csr_array(
-        (np.ones(faces.size, np.float32), faces.ravel(), np.arange(len(faces) + 1) * 3)
-    )
+    entries = (np.ones(faces.size, np.float32), faces.ravel(), np.arange(len(faces) + 1) * 3)
+    incidence = sparse.csr_array(entries, shape=(len(faces), len(vertices)))
     neighbours = incidence.T @ incidence
     normals = neighbours @ (incidence.T @ face_normals)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12

@@ -1,6 +1,5 @@
 """A labelled volume and the anatomy behind it: FreeSurfer's aparc+aseg in MNI space, or a user's own."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -62,7 +61,9 @@ class Segmentation:
         """Return one slice's T1 brightness from 0 to 1; outside MNI space, one grey for all tissue."""
         ids = self.ids.take(index, axis)
         if self.space != "mni":
-            return 0.65 * (ids > 0)
+            # The midline passes between the hemispheres, so the slices around it lend an outline.
+            around = self.ids.take(index + np.arange(-4, 5), axis, mode="clip").any(axis)
+            return np.where(ids > 0, 0.6, 0.8 * around)
         template, affine = _template()
         voxels = np.insert(np.indices(ids.shape), axis, index, axis=0).transpose(1, 2, 0)
         places = nib.affines.apply_affine(np.linalg.solve(affine, self.affine), voxels).round().astype(int)
@@ -88,15 +89,7 @@ def read_segmentation(path: PathLike) -> Segmentation:
     try:
         image = nib.squeeze_image(nib.load(path))
         data = np.asarray(image.dataobj)
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        zlib.error,
-        nib.filebasedimages.ImageFileError,
-    ) as error:
+    except Exception as error:  # each of nibabel's formats has errors of its own
         raise InputError(f"{path} cannot be read as a volume ({error}). {remedy}") from error
     if data.ndim != 3:
         raise InputError(f"{path} has {data.ndim} dimensions, not 3. {remedy}")

@@ -1,0 +1,129 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from nilearn import image as nilearn_image
+from nilearn import surface
+from PIL import Image
+
+from nipype_orgp import InputError, load_model
+from nipype_orgp.maps import MEANING, load_hemisphere
+from nipype_orgp.maps.atlas import Atlas
+from nipype_orgp.maps.captions import captions
+from nipype_orgp.maps.weights import as_weights
+from nipype_orgp.options import Study
+from nipype_orgp.steps.fit import fit_study
+from nipype_orgp.steps.maps import export_maps
+from nipype_orgp.tables import write_table
+from tests.maps.landmarks import PAIRED
+
+
+@pytest.fixture(scope="module")
+def weights(model_file):
+    return load_model(model_file("extra")).weights().set_index("feature")
+
+
+@pytest.fixture(scope="module")
+def folder(model_file, weights, tmp_path_factory):
+    """Maps with four folds, of which the last has the opposite signs, and the columns reversed."""
+    out = tmp_path_factory.mktemp("maps")
+    folds = pd.DataFrame(np.outer([1, 1, 1, -1], weights["weight"]), columns=weights.index).iloc[:, ::-1]
+    path = write_table(
+        pd.concat([pd.DataFrame({"repeat": 1, "fold": range(4)}), folds], axis=1), out / "f.tsv"
+    )
+    return export_maps(model_file("extra"), out / "maps", fold_weights=path, formats=("pdf", "svg"))
+
+
+def test_the_table_holds_every_feature(folder, weights):
+    table = pd.read_csv(folder / "weights.tsv", sep="\t", index_col=0)
+    assert list(table.columns[:3]) == ["weight", "weight_sd", "pattern"]
+    pd.testing.assert_frame_equal(table[list(weights)], weights, check_dtype=False)
+    assert table["shown_on"].value_counts().to_dict() == {"surface": 34, "volume": 22, "chart": 7}
+    assert (table["sign_stability"] == 0.75).all()
+    np.testing.assert_allclose(table["fold_sd"], weights["weight"].abs())
+
+
+@pytest.mark.parametrize(("kind", "column"), [("weights", "weight"), ("pattern", "pattern")])
+def test_images_open_with_the_headers_that_viewers_need(folder, weights, kind, column):
+    for side, structure in (("L", "CortexLeft"), ("R", "CortexRight")):
+        path = folder / f"{kind}_hemi-{side}.shape.gii"
+        image = nib.load(path)
+        (array,) = image.darrays
+        assert image.meta["AnatomicalStructurePrimary"] == structure
+        assert (array.intent, array.data.dtype, array.data.shape) == (2005, np.float32, (10242,))
+        hemisphere = load_hemisphere(side)
+        insula = hemisphere.labels == hemisphere.features.index("insula_thickness")
+        np.testing.assert_allclose(
+            surface.load_surf_data(path)[insula], weights[column]["insula_thickness"], 1e-6
+        )
+
+    image = nilearn_image.load_img(folder / f"{kind}.nii.gz")
+    header = image.header
+    assert header["sform_code"] == header["qform_code"] == 4
+    assert header.get_xyzt_units()[0] == "mm" and b"simulated" in header["descrip"].item()
+    np.testing.assert_allclose(header.get_qform(), header.get_sform())
+    data = image.get_fdata()
+    voxel = nib.affines.apply_affine(np.linalg.inv(image.affine), PAIRED["Hippocampus"]).astype(int)
+    assert data[tuple(voxel)] == pytest.approx(weights[column]["Hippocampus_volume"])
+    assert np.isfinite(data).all()
+
+
+@pytest.mark.parametrize("stem", ["weights", "pattern", "ranking"])
+def test_figures_come_in_each_format_with_a_caption(folder, weights, stem):
+    png = Image.open(folder / f"{stem}.png")
+    assert png.width == 2160 and png.info["dpi"] == pytest.approx((300, 300), abs=0.01)
+    assert (folder / f"{stem}.pdf").read_bytes().startswith(b"%PDF")
+    svg = (folder / f"{stem}.svg").read_text(encoding="utf-8")
+    assert "Simulated data" in svg and "<b>" not in svg
+
+    caption = json.loads((folder / "captions.json").read_text(encoding="utf-8"))[stem]
+    assert MEANING.get(stem, MEANING["weights"]) in caption and "simulated" in caption
+    for name in ["Cerebral cortex volume", *weights.index[weights["block"] == "pet"]]:
+        assert name in caption
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"), [("dkt", "DKT atlas"), ("no-signal", "no signal"), ("hundreds", "211 more")]
+)
+def test_captions_say_what_is_special(model_file, shape, words):
+    assert words in captions(as_weights(model_file(shape)), Atlas())["weights"]
+    assert words not in captions(as_weights(model_file("paper")), Atlas())["weights"]
+
+
+def test_an_earlier_pdf_never_outlives_its_model(folder, model_file, tmp_path):
+    shutil.copy(folder / "weights.pdf", tmp_path)
+    export_maps(model_file("arbitrary"), tmp_path)
+    assert (tmp_path / "weights.pdf").read_bytes() != (folder / "weights.pdf").read_bytes()
+    assert not (tmp_path / "weights.svg").exists()
+
+
+def test_bad_options_write_nothing(folder, model_file, tmp_path):
+    with pytest.raises(InputError, match="differ in these features: pet:"):
+        export_maps(model_file("paper"), tmp_path, fold_weights=folder.parent / "f.tsv")
+    with pytest.raises(InputError, match="jpg"):
+        export_maps(model_file("paper"), tmp_path, formats=["jpg"])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_export_needs_no_display_and_no_slow_import(model_file, tmp_path):
+    script = (
+        "import sys; from nipype_orgp.steps.maps import export_maps; export_maps(*sys.argv[1:]);"
+        "print(sorted({'nilearn.plotting', 'sklearn', 'matplotlib.pyplot'}.intersection(sys.modules)))"
+    )
+    command = [sys.executable, "-c", script, model_file("paper"), tmp_path]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "[]"
+
+
+def test_real_dementia_shrinks_the_hippocampus_and_widens_the_ventricles(real_data, tmp_path):
+    study = Study(participants=real_data / "oasis1/participants.tsv", features="available")
+    model = fit_study([real_data / "oasis1/aseg_table.tsv"], study, tmp_path / "model.json")
+    image = nib.load(export_maps(model, tmp_path) / "pattern.nii.gz")
+    voxels = nib.affines.apply_affine(np.linalg.inv(image.affine), [(-26, -22, -14), (-6, 8, 12)]).astype(int)
+    hippocampus, ventricle = image.get_fdata()[tuple(voxels.T)]
+    assert hippocampus < 0 < ventricle
+    assert "simulated" not in (tmp_path / "captions.json").read_text(encoding="utf-8")

@@ -1,0 +1,120 @@
+from io import BytesIO
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from PIL import Image
+
+from nipype_orgp import InputError, load_model, plot_weights
+from nipype_orgp.freesurfer import feature_title
+from nipype_orgp.maps import colours, plot_ranking, plot_volume
+from tests.maps.models import SHAPES
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.texts]
+
+
+def count(figure, colour, dpi=300):
+    """How many pixels above the colour scale have this colour."""
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    pixels = np.asarray(Image.open(buffer))[..., :3].astype(int)
+    return (np.abs(pixels[: len(pixels) * 9 // 10] - colour).max(-1) < 3).sum()
+
+
+def assert_legible(figure):
+    """No text leaves the page or runs into other text."""
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    figure.draw_without_rendering()
+    ticks = [
+        tick
+        for axes in figure.axes
+        for tick in axes.get_xticklabels()
+        if axes.get_xlim()[0] <= tick.get_position()[0] <= axes.get_xlim()[1]
+    ]
+    boxes = [(text.get_text(), text.get_window_extent(renderer).padded(-1)) for text in figure.texts + ticks]
+    assert [text for text, box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
+    assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_model_is_legible_and_loses_no_feature(model_file, shape):
+    model = load_model(model_file(shape))
+    brain, ranking = plot_weights(model), plot_ranking(model)
+    for figure in (brain, ranking):
+        assert_legible(figure)
+        notice = next(text for text in texts(figure) if text.startswith("Simulated data"))
+        assert ("No signal" in notice) == (shape == "no-signal")
+    assert ("Lateral" in texts(brain)) == (shape not in ("volumes", "arbitrary"))
+    assert any(text.startswith("z = ") for text in texts(brain)) == (shape not in ("thickness", "arbitrary"))
+    assert ("Not included" in texts(brain)) == (shape == "dkt")
+
+    shown = [text.partition("\N{HORIZONTAL ELLIPSIS}") for text in texts(ranking)]
+    for title in map(feature_title, model.features):
+        assert any(
+            title.startswith(start) and title.endswith(end) if cut else title == start
+            for start, cut, end in shown
+        )
+
+
+def test_bars_are_ranked_and_carry_their_intervals(model_file):
+    model = load_model(model_file("volumes"))
+    table = model.weights().sort_values("weight", key=abs, ascending=False)
+    figure = plot_ranking(model)
+    titles = list(map(feature_title, table["feature"]))
+    assert [text for text in texts(figure) if text in titles] == titles
+    (lines,) = (one for one in figure.axes[0].collections if isinstance(one, LineCollection))
+    expected = table["weight"].to_numpy()[:, None] + np.outer(table["weight_sd"], [-1.96, 1.96])
+    np.testing.assert_allclose(np.array(lines.get_segments())[..., 0], expected, atol=1e-4)
+
+
+def test_noise_is_not_stretched_over_the_scale(model_file):
+    model = load_model(model_file("no-signal"))
+    (scale,) = plot_weights(model).axes
+    assert scale.get_xlim()[1] >= 5 * model.weights()["weight"].abs().max()
+
+
+def test_the_pattern_has_its_own_symmetric_scale(model_file):
+    pattern = load_model(model_file("thickness")).weights()["pattern"].abs().max()
+    (scale,) = plot_weights(model_file("thickness"), kind="pattern").axes
+    assert scale.get_xlim() == pytest.approx((-pattern, pattern))
+
+
+@pytest.mark.parametrize("container", [dict, pd.Series])
+def test_any_mapping_is_drawn_and_strangers_are_named(container):
+    figure = plot_weights(container({"Thalamus": -2, "CSF": np.nan, "$x^{": 7}), title="$a_$", label="t")
+    assert isinstance(figure, Figure)
+    assert {"Not on the atlas: $x^{ (7)", "$a_$", "t"} <= set(texts(figure))
+    assert not any("Simulated" in text for text in texts(figure))
+    full, small = (count(figure, colours(-1, 1), dpi) for dpi in (300, 100))
+    assert full > 5000
+    assert full / 18 < small < full / 9
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ({"insula": "high"}, {}, "insula is not a finite number"),
+        ({"insula": np.inf}, {}, "insula is not a finite number"),
+        (pd.Series([1, 2], ["insula", "insula"]), {}, "listed twice"),
+        ({}, {}, "no values"),
+        (np.zeros(57), {}, "Cannot draw"),
+        ({"insula": 1}, {"kind": "patterns"}, "Choose"),
+        ({"insula": 1}, {"limit": -1}, "positive"),
+    ],
+)
+def test_bad_values_are_refused(source, options, message):
+    with pytest.raises(InputError, match=message):
+        plot_weights(source, **options)
+
+
+def test_nilearn_draws_the_chosen_slices():
+    through, above = (plot_volume({"Hippocampus": 1}, display_mode="z", cut_coords=[z]) for z in (-16, 30))
+    assert count(through, colours(1, 1), 100) > count(above, colours(1, 1), 100) + 500
+    with pytest.raises(InputError, match="none of age"):
+        plot_volume({"age": 1})
