@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..tables import Table
+from ..tables import Table, name_key
 from .sessions import BASELINE, ScanName
 from .spellings import measure_named
 
@@ -27,16 +27,18 @@ def tidy_adni(table: Table) -> tuple[Table, list[ScanName], dict[str, list[str]]
     """Return the best row of each visit under plain names, whose scan each is, and the notes on it."""
     table, stream = _one_stream(table)
     sessions = pd.Series("", index=table.cells.index, dtype=object)
-    codes = [column for name in ("VISCODE", "VISCODE2") if (column := table.find(name))]
-    for column in codes:
-        code = table.text(column).str.lower()
+    codes = [code for name in ("VISCODE", "VISCODE2") if any(code := _text(table, name).str.lower())]
+    for code in codes:
         sessions = sessions.mask(~code.isin(["", "-4"]), code)
-    rows = pd.DataFrame({"id": table.ids, "session": sessions.mask(sessions.isin(BASELINE), "bl")})
+    rows = pd.DataFrame(
+        {"id": table.ids.str.removesuffix(".0"), "session": sessions.mask(sessions.isin(BASELINE), "bl")}
+    )
     rows["qc"] = _text(table, "OVERALLQC").replace(["-4", "-1"], "")
-    rows["quality"] = rows["qc"].str.lower().map(_QUALITY).fillna(_FAILED)
-    cells = table.cells[[name for name in table.cells if _CODE.fullmatch(name) and measure_named(name)]]
-    rows["gaps"] = cells.isin(["", "-1", "-4", "NA", "n/a"]).sum(axis=1)
-    rows["empty"] = rows["gaps"] == cells.shape[1]
+    rows["quality"] = rows["qc"].map(name_key).map(_QUALITY).fillna(_FAILED)
+    # A comparison with NaN is false, so this finds the blanks as well as -1 and -4.
+    gaps = [~(table.try_numbers(name)[0] >= 0) for name in table.cells if measure_named(name)]
+    rows["gaps"] = sum(gaps)
+    rows["empty"] = (rows["gaps"] == len(gaps)) & bool(gaps)
     rows["stray"] = sessions.isin(_NOT_A_VISIT) & bool(codes)
     rows["accelerated"] = _text(table, "IMAGETYPE").str.lower().str.startswith("accel")
     rows["older"] = -pd.to_numeric(_text(table, "IMAGEUID"), errors="coerce").fillna(0)
@@ -74,7 +76,6 @@ def _one_stream(table: Table) -> tuple[Table, str]:
     chosen = "X" if "X" in streams else "L"
     plain = [_SUFFIX.sub("", name) for name in table.header]
     own = {name for name, stream in zip(plain, streams, strict=True) if stream == chosen} - {"RID", "VISCODE"}
-    kept = [n for n, stream in enumerate(streams) if stream == (chosen if plain[n] in own else "")]
-    cells = table.cells.iloc[:, kept].to_numpy()
-    tidy = Table.of(table.path, [plain[n] for n in kept], cells, table.row_numbers, table.decimal)
-    return tidy, "cross" if chosen == "X" else "long"
+    columns = zip(table.cells, plain, streams, strict=True)
+    kept = {column: name for column, name, stream in columns if stream == (chosen if name in own else "")}
+    return table.renamed(kept), "cross" if chosen == "X" else "long"

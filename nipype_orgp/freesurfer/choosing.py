@@ -64,7 +64,7 @@ def choose_features(
 def _require(measured: Measurements, names: Sequence[str], *, for_model: bool) -> None:
     """Refuse sources that cannot hold a feature, so that the user is not shown every subject instead."""
     columns = set(measured.batch.values)
-    is_dkt = measured.is_dkt().all()
+    is_dkt = measured.is_dkt.all()
 
     def is_there(name: str) -> bool:
         if (region := BY_FEATURE.get(name)) is None:
@@ -93,7 +93,7 @@ def _why(measured: Measurements, lacking: Sequence[str]) -> str:
     """Name the cause, where it is not simply that the columns are not there."""
     regions = [BY_FEATURE[name] for name in lacking if name in BY_FEATURE]
     sides = [[name in measured.batch.values for name in region.measures] for region in regions]
-    if any(region.name in NOT_IN_DKT for region in regions) and measured.is_dkt().all():
+    if any(region.name in NOT_IN_DKT for region in regions) and measured.is_dkt.all():
         return "The cortex is in the DKT atlas, as FastSurfer's is, which has no such regions. "
     if any(region.kind == "volume" and all(has) for region, has in zip(regions, sides, strict=True)):
         return "Volumes need the intracranial volume (ICV or eTIV), which is not there. "

@@ -1,6 +1,7 @@
 """Raw measurements to features: sides averaged, volumes divided by the ICV, and every value checked."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Measurements:
             )
         return np.where(np.isnan(given), derived, given)
 
+    @cached_property
     def is_dkt(self) -> np.ndarray:
         """Say which scans' cortex is in the DKT atlas: those marked so, and those with just its regions."""
         cortex = [region for region in REGIONS if region.kind == "thickness"]
@@ -85,6 +87,8 @@ class Measurements:
         region = BY_FEATURE.get(lacking[0])
         if region is None:
             return causes.get(AS_IS + lacking[0], f"it has no value for {lacking[0]}{more}")
+        if region.name in NOT_IN_DKT and self.is_dkt[row]:
+            return f"its cortex is in the DKT atlas, which has no {region.name}"
         sides = [name for name in region.measures if np.isnan(self.column(name)[row])]
         for name in (*sides, region.feature):
             if name in causes:

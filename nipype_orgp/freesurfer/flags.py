@@ -15,18 +15,20 @@ FLAGS = {
     "partial-qc": "ADNI's quality control passed only part of the segmentation.",
 }
 
-_THICKNESS_MM = (1.0, 4.8)
-# Against the typical share of the ICV. Atrophy shrinks tissue and swells the ventricles, never the reverse.
-_TISSUE = (1 / 5, 2.5)
-_CALLOSUM = (1 / 6, 4)
-_FLUID = (0, 15)
+_THICKNESS_MM = (1.0, 4.2)
+_THICKEST_MM = (1.0, 5.0)
+_THICKEST = ("entorhinal", "temporalpole", "frontalpole")
+# Against the typical share of the ICV. Atrophy shrinks the small structures most, and swells the ventricles.
+_LARGE_TISSUE = (0.4, 1.8)
+_TISSUE = (0.2, 2.3)
+_CALLOSUM = (0.15, 4)
+_FLUID = (0, 20)
 # The larger side over the smaller.
-_LOPSIDED_THICKNESS = 1.8
+_LOPSIDED_THICKNESS = 1.6
+_LOPSIDED_MEAN_THICKNESS = 1.1
 _LOPSIDED_CEREBRUM = 1.2
-_LOPSIDED_STRUCTURE = 2.2
-_LOPSIDED_SMALL = 3.5
-_LOPSIDED_MEAN_THICKNESS = 1.12
-_CEREBRUM = ("Cerebral-Cortex", "Cerebral-White-Matter")
+_LOPSIDED_STRUCTURE = 1.8
+_LOPSIDED_SMALL = 2.4
 
 
 def flag_scans(features: Mapping[str, Array], raw: pd.DataFrame, icv: Array, earlier: list[str]) -> list[str]:
@@ -63,15 +65,20 @@ def flag_scans(features: Mapping[str, Array], raw: pd.DataFrame, icv: Array, ear
 
 def _plausible(region: Region) -> tuple[float, float]:
     if region.kind == "thickness":
-        return _THICKNESS_MM
-    low, high = _FLUID if region.fluid else _CALLOSUM if region.name.startswith("CC_") else _TISSUE
+        return _THICKEST_MM if region.name in _THICKEST else _THICKNESS_MM
+    if region.fluid:
+        low, high = _FLUID
+    elif region.name.startswith("CC_"):
+        low, high = _CALLOSUM
+    else:
+        low, high = _LARGE_TISSUE if region.typical > 20_000 else _TISSUE
     return low * region.typical / TYPICAL_ICV, high * region.typical / TYPICAL_ICV
 
 
 def _most_lopsided(region: Region) -> float:
     if region.kind == "thickness":
         return _LOPSIDED_THICKNESS
-    if region.name in _CEREBRUM:
+    if region.name.startswith("Cerebral"):
         return _LOPSIDED_CEREBRUM
     return _LOPSIDED_STRUCTURE if region.typical > 2000 else _LOPSIDED_SMALL
 

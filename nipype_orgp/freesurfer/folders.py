@@ -28,6 +28,8 @@ _HOMES = (
     *("", "sourcedata/freesurfer", "freesurfer", "derivatives/freesurfer", "derivatives/fastsurfer"),
     "derivatives/fmriprep/sourcedata/freesurfer",
 )
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_USUAL_BYTES = 32 * 1024
 _LOGS = {"recon-all.log", "recon-all-status.log"}
 _ENDINGS = ("recon-all.done", "recon-all.error", "recon-surf.done", "recon-surf.error")
 
@@ -41,8 +43,9 @@ def subject_state(folder: PathLike) -> State:
     done = read_start(f"{folder}/scripts/recon-all.done", 4096) if "recon-all.done" in markers else b""
     if "recon-all.error" in markers or "recon-surf.error" in markers or done.strip() == b"1":
         return "failed"
-    stats = stats_folder(folder)
-    if not any(os.access(f"{stats}/{name}", os.F_OK) for names in STATS_FILES.values() for name in names):
+    if not os.access(f"{folder}/stats/aseg.stats", os.F_OK) and not any(
+        map(os.path.exists, _stats_files(folder))
+    ):
         return "incomplete" if os.path.isdir(folder) else "absent"
     if b"END_TIME" in done:
         return "finished"
@@ -55,11 +58,20 @@ def stats_folder(folder: str) -> str:
     return f"{folder}/stats" if os.access(f"{folder}/stats", os.F_OK) else folder
 
 
-def read_start(path: str, size: int) -> bytes:
-    """Return up to `size` bytes of a file, or none if it cannot be read."""
+def read_bytes(path: PathLike, most: int) -> bytes:
+    """Return a file's bytes, but no more than `most`, at a third of the cost of `open`."""
+    file = os.open(path, _READ)
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read(size)
+        data = os.read(file, min(most, _USUAL_BYTES))
+        return data if len(data) < _USUAL_BYTES else data + os.read(file, most - len(data))
+    finally:
+        os.close(file)
+
+
+def read_start(path: PathLike, most: int) -> bytes:
+    """`read_bytes`, with none for a file that cannot be read."""
+    try:
+        return read_bytes(path, most)
     except OSError:
         return b""
 
@@ -74,13 +86,15 @@ def subject_folders(source: PathLike, *, quiet: bool = True) -> list[str]:
     root = os.path.abspath(source)
     if os.path.basename(root) == "stats" and os.path.exists(f"{root}/aseg.stats"):
         return [os.path.dirname(root)]
-    if any(os.path.exists(f"{stats_folder(root)}/{names[0]}") for names in STATS_FILES.values()):
+    if any(os.path.exists(f"{root}/stats/{names[0]}") for names in STATS_FILES.values()):
         return [root]
     for home in _HOMES:
         home = os.path.normpath(os.path.join(root, home))
-        names = sorted(name for name in _entries(home) if not name.startswith(_NOT_PEOPLE))
+        names = sorted(
+            name for name in _entries(home) if not name.startswith(_NOT_PEOPLE) and name != "stats"
+        )
         limits.check_limit(len(names), limits.SUBJECTS, "entries", home, "Split it into several folders.")
-        found = {name: _scans_in(os.path.join(home, name)) for name in names}
+        found = {name: _scans_in(f"{home}{os.sep}{name}") for name in names}
         if not any(found.values()):
             continue
         bare = [name for name in names if not found[name] and not os.path.isfile(os.path.join(home, name))]
@@ -116,9 +130,13 @@ def source_files(sources: Iterable[PathLike]) -> list[Path]:
     return files
 
 
-def _files_of(folder: str) -> Iterator[str]:
+def _stats_files(folder: str) -> list[str]:
     stats = stats_folder(folder)
-    yield from (f"{stats}/{name}" for names in STATS_FILES.values() for name in names)
+    return [f"{stats}/{name}" for names in STATS_FILES.values() for name in names]
+
+
+def _files_of(folder: str) -> Iterator[str]:
+    yield from _stats_files(folder)
     yield f"{folder}/{TIMEPOINTS_FILE}"
     markers = sorted(_entries(f"{folder}/scripts"))
     deciding = [name for name in markers if name.startswith("IsRunning") or name in _ENDINGS]

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from .. import limits
 from ..progress import track
 from .batch import Batch, describe
-from .folders import STATS_FILES, TIMEPOINTS_FILE, read_start, scan_name, stats_folder, subject_state
+from .folders import (
+    STATS_FILES,
+    TIMEPOINTS_FILE,
+    read_bytes,
+    read_start,
+    scan_name,
+    stats_folder,
+    subject_state,
+)
 from .regions import ICV, REGIONS
 from .sessions import ScanName, name_scans
 from .stats import StatsError, parse_aparc, parse_aseg, parse_version
@@ -28,12 +36,11 @@ _FAULTS = {
     "incomplete": "recon-all has not finished: there is no scripts/recon-all.done, or no stats file",
     "absent": "its folder is a broken link",
 }
-_USUAL_BYTES = 32 * 1024
 
 
 def read_folders(folders: Sequence[str], where: str, kinds: Collection[str]) -> Batch:
     """Read each folder's aseg.stats and, if `kinds` has 'thickness', its two aparc files."""
-    names = name_scans(map(scan_name, folders), _timepoints(folders))
+    names = name_folders(folders)
     scans = [(name, folder) for name, folder in zip(names, folders, strict=True) if name]
     parts = list(STATS_FILES) if "thickness" in kinds else ["aseg"]
     values = np.full((len(scans), len(_MEASURES)), np.nan)
@@ -57,7 +64,9 @@ def _read_part(stats: str, part: str, row: NDArray[np.float64]) -> str:
     """Fill `row` from one of a subject's files, and return the FreeSurfer version if that file tells it."""
     for name in STATS_FILES[part]:
         try:
-            data = _read(f"{stats}/{name}")
+            data = read_bytes(f"{stats}/{name}", limits.STATS_BYTES + 1)
+            if len(data) > limits.STATS_BYTES:
+                raise StatsError(f"is over {limits.STATS_BYTES:,} bytes, too large for a stats file")
             parsed = parse_aseg(data) if part == "aseg" else parse_aparc(data, part)
         except FileNotFoundError:
             continue
@@ -70,19 +79,14 @@ def _read_part(stats: str, part: str, row: NDArray[np.float64]) -> str:
     raise StatsError(f"stats/{STATS_FILES[part][0]} is missing")
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        data = file.read(_USUAL_BYTES)
-        while more := file.read(_USUAL_BYTES):
-            data += more
-            if len(data) > limits.STATS_BYTES:
-                raise StatsError(f"is over {limits.STATS_BYTES:,} bytes, too large for a stats file")
-    return data
-
-
 @lru_cache(maxsize=256)
 def _columns(measures: tuple[str, ...]) -> NDArray[np.intp]:
     return np.array([_MEASURES.index(name) for name in measures])
+
+
+def name_folders(folders: Sequence[str]) -> list[ScanName | None]:
+    """Say whose scan each folder holds; a longitudinal template gets None."""
+    return name_scans(map(scan_name, folders), _timepoints(folders))
 
 
 def _timepoints(folders: Sequence[str]) -> dict[str, str]:
@@ -92,5 +96,5 @@ def _timepoints(folders: Sequence[str]) -> dict[str, str]:
         os.fsdecode(timepoint): os.path.basename(folder)
         for folder, path in lists.items()
         if os.access(path, os.F_OK)
-        for timepoint in read_start(path, _USUAL_BYTES).split()
+        for timepoint in read_start(path, limits.STATS_BYTES).split()
     }

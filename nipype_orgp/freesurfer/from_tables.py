@@ -13,8 +13,8 @@ from ..tables import Table, name_key
 from ..tables.names import id_rank
 from .batch import DESCRIPTORS, Batch, describe
 from .regions import BY_FEATURE, ICV, MAY_BE_EMPTY
-from .rows import corners, identify_rows
-from .sessions import SESSION_COLUMNS, ScanName
+from .rows import TEXT_COLUMNS, corners, identify_rows
+from .sessions import ScanName
 from .spellings import SPARE_ICV, feature_named, measure_named
 
 logger = logging.getLogger(__name__)
@@ -46,6 +46,8 @@ def read_measurements(table: Table, as_is: Sequence[str] | None, ignore: Collect
     gaps: dict[ScanName, dict[str, str]] = {}
     for known, column in columns:
         numbers, faults = table.try_numbers(column)
+        if len(faults) > len(table) / 2 and len(table) > 1:
+            table.numbers(column)  # refuses: the column is at fault, not a subject
         for row, fault in faults.items():
             gaps.setdefault(names[row], {})[known] = f"its {column} {fault}"
         _drop_codes(numbers, known)
@@ -83,17 +85,15 @@ def _lone_hemisphere(table: Table) -> str:
 
 
 def _numeric_columns(table: Table, ignored: set[str]) -> list[str]:
-    reserved = ignored | set(map(name_key, (*DESCRIPTORS, *SESSION_COLUMNS, table.id_column)))
+    reserved = ignored | set(map(name_key, (*DESCRIPTORS, *TEXT_COLUMNS, table.id_column)))
     candidates = [
         column
         for column, written in zip(table.cells, table.header, strict=True)
         if written and name_key(written) not in reserved and id_rank(written) is None
         if column == written and not feature_named(written)
     ]
+    limits.check_limit(len(candidates), limits.FEATURES, "columns", table.path, "Keep those that matter.")
     numeric = [column for column in candidates if table.is_numeric(column)]
-    limits.check_limit(
-        len(numeric), limits.FEATURES, "numeric columns", table.path, "Keep those that matter."
-    )
     if others := [column for column in candidates if column not in numeric]:
         logger.info(
             "%s: these columns hold no numbers, and are not features: %s.", table.path, listing(others)

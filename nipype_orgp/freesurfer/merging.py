@@ -9,7 +9,7 @@ from ..errors import InputError, listing
 from ..tables import match_ids
 from .batch import KEYS, Batch
 from .from_tables import AS_IS
-from .regions import ICV
+from .regions import BY_FEATURE, ICV
 from .sessions import ScanName
 from .spellings import SPARE_ICV
 
@@ -43,8 +43,9 @@ def merge(batches: Sequence[Batch]) -> tuple[Batch, list[np.ndarray]]:
 def _one_spelling(batches: Sequence[Batch]) -> list[Batch]:
     """Let sub-01's volumes meet 01's thicknesses. Sources of the same measurements keep their own IDs."""
     done: list[Batch] = []
-    for batch in batches:
-        beside = [earlier for earlier in done if _measured(earlier).isdisjoint(_measured(batch))]
+    measured = list(map(_measured, batches))
+    for batch, own in zip(batches, measured, strict=True):
+        beside = [earlier for earlier, has in zip(done, measured, strict=False) if has.isdisjoint(own)]
         if beside:
             ids = batch.about["participant_id"].tolist()
             known = [name for earlier in beside for name in earlier.about["participant_id"].tolist()]
@@ -57,7 +58,8 @@ def _one_spelling(batches: Sequence[Batch]) -> list[Batch]:
 
 
 def _measured(batch: Batch) -> set[str]:
-    return set(batch.values.columns[batch.values.notna().any()]) - {ICV, SPARE_ICV}
+    names = set(batch.values.columns[batch.values.notna().any()]) - {ICV, SPARE_ICV}
+    return names.union(*(BY_FEATURE[name].measures for name in names if name in BY_FEATURE))
 
 
 def _merge_values(

@@ -3,7 +3,9 @@
 import logging
 import re
 
-from ..errors import InputError
+import pandas as pd
+
+from ..errors import InputError, listing
 from ..tables import Table, name_key
 from ..tables.names import TOOL_CORNER
 from .adni import is_adni, tidy_adni
@@ -14,7 +16,10 @@ from .spellings import feature_named, measure_named
 logger = logging.getLogger(__name__)
 
 _DATE_COLUMNS = ("scan_date", "EXAMDATE")
-_PATH = re.compile(r"(?:[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]).*|.*[/\\](?:[^/\\]*\.stats)?")
+#: Columns that may look like numbers, but whose spelling matters.
+TEXT_COLUMNS = (*SESSION_COLUMNS, *_DATE_COLUMNS, "freesurfer_version")
+_ANY_PATH = re.compile(r"[^<>]*[/\\][^<>]*")
+_PLAIN_PATH = re.compile(r"(?:[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]).*|.*[/\\](?:[^/\\]*\.stats)?")
 _STATS_TAIL = re.compile(r"(?:/stats)?(?:/[^/]*\.stats)?/*$")
 
 
@@ -65,30 +70,30 @@ def _upright(table: Table) -> Table:
     def known(names: list[str]) -> int:
         return sum(bool(measure_named(name) or feature_named(name)) for name in names)
 
-    down = table.cells.iloc[:500, 0].tolist()
+    column = next(iter(corners(table).values()), table.cells.columns[0])
+    down = table.cells[column].iloc[:500].astype(str).tolist()
     has_regions_down = known(down) > max(1, known(list(table.header))) or "entorhinal" in down
-    return table.transposed() if has_regions_down else table
+    return table.transposed(column) if has_regions_down else table
 
 
 def _folder_names(table: Table) -> list[str]:
     """The IDs, without the paths that the table tools keep from their arguments."""
-    columns = list(corners(table).values())
+    pasted = {
+        column: _without_paths(table.cells[column], from_tool=True) for column in corners(table).values()
+    }
+    for row, names in enumerate(zip(*pasted.values(), strict=True)):
+        if len(set(names)) > 1:
+            raise InputError(
+                f"{table.path}, row {table.row_numbers[row]}, has the IDs {listing(names)}: "
+                "tables were pasted out of line. Pass them as separate sources, to be joined by ID."
+            )
+    return _without_paths(table.ids, from_tool=table.id_column in pasted)
 
-    def names(cells: list[str]) -> list[str]:
-        return [
-            scan_name(_STATS_TAIL.sub("", cell.replace("\\", "/"))) or cell
-            if ("/" in cell and table.id_column in columns) or _PATH.fullmatch(cell)
-            else cell
-            for cell in cells
-        ]
 
-    ids = names(table.ids.tolist())
-    for column in columns if table.id_column in columns else columns[1:]:
-        first = ids if table.id_column in columns else names(table.cells[columns[0]].tolist())
-        for row, pair in enumerate(zip(first, names(table.cells[column].tolist()), strict=True)):
-            if pair[0] != pair[1]:
-                raise InputError(
-                    f"{table.path}, row {table.row_numbers[row]}, has both {pair[0]!r} and {pair[1]!r}: "
-                    "tables were pasted out of line. Pass them as separate sources, to be joined by ID."
-                )
-    return ids
+def _without_paths(cells: pd.Series, *, from_tool: bool) -> list[str]:
+    """A slash alone makes no path of an ID such as 12/345, unless one of FreeSurfer's tools wrote it."""
+    path = _ANY_PATH if from_tool else _PLAIN_PATH
+    return [
+        scan_name(_STATS_TAIL.sub("", cell.replace("\\", "/"))) or cell if path.fullmatch(cell) else cell
+        for cell in cells.tolist()
+    ]

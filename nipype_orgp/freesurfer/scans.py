@@ -18,12 +18,12 @@ from .checks import Array
 from .choosing import choose_features
 from .deriving import Measurements
 from .flags import flag_scans
-from .folders import require_subjects
+from .folders import read_start, require_subjects
 from .from_folders import read_folders
 from .from_tables import read_measurements
 from .merging import merge
 from .regions import BY_FEATURE, ICV
-from .rows import is_export
+from .rows import TEXT_COLUMNS, is_export
 from .sessions import session_key
 
 logger = logging.getLogger(__name__)
@@ -109,7 +109,9 @@ def _read_sources(
         raise InputError("No source was given. Name a SUBJECTS_DIR, a subject's folder or a table.")
     paths = [_owner(path) for path in paths]
     directories = [path for path in paths if os.path.isdir(path)]
-    tables = [read_table(path) for path in dict.fromkeys(paths) if not os.path.isdir(path)]
+    tables = [
+        read_table(path, keep_text=TEXT_COLUMNS) for path in dict.fromkeys(paths) if not os.path.isdir(path)
+    ]
     if features is None:
         features = "all" if not directories and all(map(is_export, tables)) else "paper"
     named = [] if isinstance(features, str) else list(features)
@@ -130,7 +132,7 @@ def _read_sources(
 
 def _owner(path: PathLike) -> PathLike:
     """A stats file stands for the subject whose folder it is in."""
-    is_stats = os.path.basename(path).endswith(("aseg.stats", "aparc.stats")) and os.path.isfile(path)
+    is_stats = os.path.basename(path).endswith(("aseg.stats", "aparc.stats")) and read_start(path, 1) == b"#"
     return os.path.dirname(os.path.abspath(path)) if is_stats else path
 
 
@@ -139,7 +141,7 @@ def _assemble(
 ) -> pd.DataFrame:
     about = measured.batch.about.iloc[rows].reset_index(drop=True)
     has_cortex = any(name in BY_FEATURE and BY_FEATURE[name].kind == "thickness" for name in values)
-    dkt = measured.is_dkt()[rows] & has_cortex
+    dkt = measured.is_dkt[rows] & has_cortex
     if dkt.any() and not dkt.all():
         ids = about["participant_id"]
         raise InputError(

@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 _BIDS = re.compile(r"(.+?)_(ses-.+?)(?:_T1w)?|(sub-[^_]+)_((?:acq|rec|run)-.+?)(?:_T1w)?")
 _TEMPLATE_WORD = re.compile(r"^(?:base|template)[_.-]|[_.-](?:base|template)$", re.IGNORECASE)
-_TIME = re.compile(r"(d|day|w|week|m|month|y|year)[ _-]?(\d{1,6})")
-_MONTHS_IN = {"d": 12 / 365.25, "w": 7 * 12 / 365.25, "m": 1.0, "y": 12.0}
+_UNIT = r"(?P<unit>d|days?|w|wk|weeks?|m|mo|months?|y|yr|years?)"
+_COUNT = r"(?P<count>\d{1,6}(?:\.\d+)?)"
+_TIMES = (re.compile(f"{_UNIT}[ _-]?{_COUNT}"), re.compile(f"{_COUNT}[ _-]?{_UNIT}"))
+_REDCAP_TAIL = re.compile(r"(?:[ _-]follow[ _-]?up(?:_y)?|(?<=baseline)_year_1)?(?:_arm_\d+)?$")
+#: The months in a day, a week, a month and a year.
+MONTHS_IN = {"d": 12 / 365.25, "w": 7 * 12 / 365.25, "m": 1.0, "y": 12.0}
 #: What a table's column of sessions may be called, best first.
 SESSION_COLUMNS = ("session_id", "session", "ses", "VISCODE2", "VISCODE", "visit", "eventname", "timepoint")
 #: The visit codes that a baseline scan goes by.
@@ -47,12 +51,12 @@ def _split(scan: str, base: str) -> tuple[str, str]:
 
 
 def session_months(session_id: str) -> float:
-    """Return the months since baseline that a session's name states (bl, m06, ses-M006, y1, d0129), or NaN."""
-    name = session_id.casefold().removeprefix("ses-")
+    """Return the months from baseline that a session's name states (bl, ses-M006, 2 years), or NaN."""
+    name = _REDCAP_TAIL.sub("", session_id.casefold().removeprefix("ses-"))
     if name in BASELINE:
         return 0.0
-    time = _TIME.fullmatch(name)
-    return int(time[2]) * _MONTHS_IN[time[1][0]] if time else math.nan
+    time = _TIMES[0].fullmatch(name) or _TIMES[1].fullmatch(name)
+    return float(time["count"]) * MONTHS_IN[time["unit"][0]] if time else math.nan
 
 
 def session_key(session_id: str) -> tuple[tuple[str, float], ...]:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..errors import InputError
 from ..freesurfer import read_scans, source_files
-from ..output import PathLike, staged
-from ..tables import write_excluded, write_table
+from ..output import PathLike
+from ..tables import write_table
+from .beside import staged_with_excluded
 
 logger = logging.getLogger(__name__)
 
@@ -23,16 +23,12 @@ def export_features(
 ) -> Path:
     """Write a row per usable scan to `out` and, with `skip_invalid`, the others to excluded.tsv beside it."""
     out = Path(out)
-    if skip_invalid and out.name == "excluded.tsv":
-        raise InputError(f"{out} is where the excluded subjects go. Give the features another name.")
     scans = read_scans(sources, features, ignore=ignore)
     scans.refuse_unusable(skip_invalid=skip_invalid)
     # Listing every stats file again is worth it only if something could be overwritten.
     inputs = source_files(sources) if out.exists() and out.suffix not in (".tsv", ".csv") else sources
-    with staged(out.parent, inputs=inputs) as folder:
-        write_table(scans.table, folder / out.name)
-        if skip_invalid:
-            write_excluded(scans.excluded, folder / "excluded.tsv")
+    with staged_with_excluded(out, scans.excluded if skip_invalid else None, inputs) as path:
+        write_table(scans.table, path)
     logger.info(
         "%d scans, %d features; %d left out.", len(scans.table), len(scans.features), len(scans.excluded)
     )

@@ -12,8 +12,9 @@ from .writing import write_table
 
 
 def write_excluded(excluded: Iterable[Exclusion], path: PathLike) -> Path:
-    """Write a row per exclusion, with a session_id column only if one of them has a session."""
+    """Write one line per exclusion, with a session_id column only if one of them has a session."""
     frame = pd.DataFrame(list(excluded), columns=list(Exclusion._fields))
+    frame["reason"] = [" ".join(reason.split()) for reason in frame["reason"]]
     sessions = ["session_id"] if any(frame["session_id"]) else []
     return write_table(frame[["participant_id", *sessions, "reason"]], path)
 

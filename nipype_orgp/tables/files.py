@@ -3,6 +3,7 @@
 import csv
 import io
 import unicodedata
+import warnings
 from datetime import datetime, time
 from pathlib import Path
 from typing import NamedTuple
@@ -25,22 +26,29 @@ class Sheet(NamedTuple):
     delimiter: str = ""
 
 
-def read_sheets(path: Path) -> list[Sheet]:
-    """Return each sheet of a workbook, or the one that a text file holds."""
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in _WORKBOOKS
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """Return a text file's content, and the mark between its cells."""
+    data = _read_bytes(path)
+    limits.check_limit(data.count(b"\n") - 1, limits.SUBJECTS, "rows", path, _SPLIT)
+    text = _decode(data, path)
+    return text, _delimiter(text)
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a CSV, TSV or Excel file.")
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a CSV, TSV or Excel file.")
         limits.check_limit(path.stat().st_size, limits.TABLE_BYTES, "bytes", path, _SPLIT)
-        return _read_workbook(path) if path.suffix.lower() in _WORKBOOKS else [_read_text(path)]
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
 
 
-def _read_text(path: Path) -> Sheet:
-    data = path.read_bytes()
-    limits.check_limit(data.count(b"\n") - 1, limits.SUBJECTS, "rows", path, _SPLIT)
-    text = _decode(data, path)
-    delimiter = _delimiter(text)
+def split_text(text: str, delimiter: str, path: Path) -> Sheet:
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
     )
@@ -84,13 +92,14 @@ def _delimiter(text: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else marks[0]
 
 
-def _read_workbook(path: Path) -> list[Sheet]:
+def read_workbook(path: Path) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        book = CalamineWorkbook.from_filelike(io.BytesIO(_read_bytes(path)))
+        # The option that would quiet calamine's notice on merged cells is not in its older releases.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
     except CalamineError as error:
         raise InputError(
             f"{path} cannot be opened as a workbook ({error}). Save it again, with no password."
@@ -107,5 +116,5 @@ def cell_text(value: object) -> str:
     """Spell a typed cell as its owner sees it: 7.0 is '7', and a date has no midnight."""
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value)).strip()
     return text.removesuffix(".0") if isinstance(value, float) else text

@@ -7,13 +7,12 @@ from ..errors import InputError, listing
 
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 _ADNI = re.compile(r"(?:adni[_-]?)?(\d{3})[_-]?s[_-]?(\d{4,5})")
-_PREFIX = re.compile(r"^sub[-_]")
-_SPREADSHEET_POINT = re.compile(r"^(\d+)\.0$")
 
 
 def _bare(name: str) -> str:
-    """sub-A_01 -> a_01"""
-    return _SPREADSHEET_POINT.sub(r"\1", _PREFIX.sub("", name.casefold()))
+    """sub-A_01 -> a_01, and a spreadsheet's 7.0 -> 7"""
+    name = name.casefold().removeprefix("sub-").removeprefix("sub_")
+    return name[:-2] if name.endswith(".0") and name[:-2].isdigit() else name
 
 
 def _squashed(name: str) -> str:

@@ -4,13 +4,16 @@ import logging
 import re
 from collections.abc import Sequence
 
+from .. import limits
 from ..errors import InputError
 from .names import id_rank, name_key
+from .numbers import looks_numeric
 
 logger = logging.getLogger(__name__)
 
 _HEADER_WITHIN = 60
-_SUMMARY = re.compile(r"(?:grand )?(?:totals?|sum|mean|average|median|sd|std|count):?", re.IGNORECASE)
+_SUMMARY = ("total", "totals", "grand total", "mean", "average")
+_STATISTICS = ("sum", "median", "sd", "std", "min", "max", "count", "n")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|-*|%|[cmµk]?[mlg](?:\^?[23²³])?|units?|years?|yrs?|months?|days?|points?|score|text|date",
     re.IGNORECASE,
@@ -30,12 +33,15 @@ def find_table(
     numbers = [number for number in numbers[start + 1 :] if rows[number - 1] != header]
     if len(numbers) > 1 and all(map(_UNIT.fullmatch, rows[numbers[0] - 1])):
         logger.info("%s: row %d holds units, and is left out.", where, numbers.pop(0))
-    while len(numbers) > 1 and _SUMMARY.fullmatch(next(filter(None, rows[numbers[-1] - 1]))):
-        logger.info("%s: row %d sums up the others, and is left out.", where, numbers.pop())
+    for _ in range(_summary_rows([rows[number - 1] for number in numbers[1:][-6:]])):
+        logger.warning("%s: row %d sums up the others, and is left out.", where, numbers.pop())
     body = [rows[number - 1] for number in numbers]
     if body and id_rank(header[0]) is None and all(len(row) == len(header) + 1 and row[-1] for row in body):
         header = ["", *header]  # R's write.table gives the row names no heading
     width = len(header)
+    limits.check_limit(
+        width * len(body), limits.TABLE_BYTES // 8, "cells", where, "Keep the columns that matter."
+    )
     for position, row in enumerate(body):
         if len(row) == width:
             continue
@@ -57,12 +63,22 @@ def names_ids(row: Sequence[str], id_column: str | None) -> bool:
 
 def _header_position(rows: list[list[str]], id_column: str | None) -> int:
     """The header is the first wide row that names the IDs; failing that, the first to cover the data."""
-    filled = [{column for column, cell in enumerate(row) if cell} for row in rows]
-    widest = max(map(len, filled))
-    wide = [position for position, columns in enumerate(filled) if len(columns) > widest / 2]
-    for position in wide:
-        if names_ids(rows[position], id_column):
+    filled = [sum(map(bool, row)) for row in rows]
+    widest = max(filled)
+    for position, row in enumerate(rows):
+        if filled[position] > widest / 2 and names_ids(row, id_column):
             return position
-    # The first column may have no heading, but a title or a line of export details is narrower still.
-    first = next(position for position in wide if len(filled[position]) >= widest - 1)
-    return first if widest > 3 or not rows[first][0] else list(map(len, filled)).index(widest)
+    # The IDs may have no heading, and a stray note may widen one row.
+    first = filled.index(widest)
+    if not any(map(looks_numeric, rows[first])):
+        return first
+    return next((position for position in range(first) if filled[position] >= max(1, widest - 1)), first)
+
+
+def _summary_rows(last_rows: list[list[str]]) -> int:
+    """Count the rows at the end that sum up the others. 'SD' alone could be someone's initials."""
+    words = [next(filter(None, row)).casefold().rstrip(":") for row in last_rows]
+    counts = range(len(words), 0, -1)
+    return next(
+        (n for n in counts if words[-n] in _SUMMARY and {*_SUMMARY, *_STATISTICS} >= {*words[-n:]}), 0
+    )

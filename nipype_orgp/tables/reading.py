@@ -1,6 +1,8 @@
 """The two ways to get a Table: from a file, and from a DataFrame."""
 
 import logging
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -8,10 +10,11 @@ import pandas as pd
 
 from ..errors import InputError
 from ..output import PathLike
-from .files import Sheet, cell_text, read_sheets
+from .bulk import both_ends, read_bulk
+from .files import Sheet, cell_text, is_workbook, read_text, read_workbook, split_text
 from .layout import find_table, names_ids
 from .names import id_rank
-from .numbers import decimal_marks
+from .numbers import decimal_marks, looks_numeric
 from .table import Table
 
 logger = logging.getLogger(__name__)
@@ -19,20 +22,46 @@ logger = logging.getLogger(__name__)
 _SAMPLE_CELLS = 5_000
 
 
-def read_table(path: PathLike, *, id_column: str | None = None, allow_empty: bool = False) -> Table:
-    """Read a CSV, TSV or Excel file as people save it."""
+def read_table(
+    path: PathLike,
+    *,
+    id_column: str | None = None,
+    allow_empty: bool = False,
+    keep_text: Collection[str] | None = None,
+) -> Table:
+    """Read a CSV, TSV or Excel file as people save it.
+
+    With `keep_text`, the caller needs the spelling of only those columns and of the IDs, and the `cells`
+    of other numeric columns may be floats. That is several times quicker for a long table.
+    """
     path = Path(path)
     try:
-        sheet = _choose_sheet(read_sheets(path), path, id_column)
-        header, rows, numbers = find_table(sheet.rows, path, id_column)
-        table = Table.of(path, header, rows, numbers, _decimal_mark(rows, sheet.delimiter), id_column)
+        if is_workbook(path):
+            table = _lay_out(_choose_sheet(read_workbook(path), path, id_column), path, id_column)
+        else:
+            table = _read_delimited(path, id_column, keep_text)
     except MemoryError:
         raise InputError(f"{path} does not fit in memory. Delete the columns that you do not need.") from None
-    if not rows and not allow_empty:
+    if not len(table) and not allow_empty:
         raise InputError(f"{path} has a header and no rows. Export it again.")
     if id_column is not None:
         table.column(id_column)
     return table
+
+
+def _read_delimited(path: Path, id_column: str | None, keep_text: Collection[str] | None) -> Table:
+    text, delimiter = read_text(path)
+    if keep_text is not None and (ends := both_ends(text)):
+        with suppress(InputError):  # which the whole file then raises again, with the true row number
+            sample = _lay_out(split_text(ends, delimiter, path), path, id_column)
+            if len(sample) and (table := read_bulk(text, delimiter, sample, keep_text)):
+                return table
+    return _lay_out(split_text(text, delimiter, path), path, id_column)
+
+
+def _lay_out(sheet: Sheet, path: Path, id_column: str | None) -> Table:
+    header, rows, numbers = find_table(sheet.rows, path, id_column)
+    return Table.of(path, header, rows, numbers, _decimal_mark(rows, sheet.delimiter), id_column)
 
 
 def as_table(frame: pd.DataFrame, name: str, *, id_column: str | None = None) -> Table:
@@ -69,7 +98,7 @@ def _decimal_mark(rows: list[list[str]], delimiter: str) -> str | None:
     """The mark that a sample of rows proves. Semicolons between cells are there to free the comma."""
     step = 1 + len(rows) * len(rows[0]) // _SAMPLE_CELLS if rows else 1
     sample = list(chain.from_iterable(rows[::step]))
-    if not any("," in cell for cell in sample):
+    if not any("," in cell and looks_numeric(cell) for cell in sample):
         return None
     proven = decimal_marks(sample) or ({","} if delimiter == ";" else set())
     return proven.pop() if len(proven) == 1 else None

@@ -1,7 +1,7 @@
 """A user's table as text, with each column judged only when it is asked for."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, hint, listing
 from .dates import DateError, parse_dates
+from .files import cell_text
 from .names import id_rank, name_key
 from .numbers import MISSING_TEXT, is_missing_number, looks_numeric, parse_numbers
 
@@ -42,14 +43,8 @@ class Table:
         """Build a table from rows of text, without the columns that have neither heading nor content."""
         grid = np.array(rows, dtype=object).reshape(-1, len(header))
         kept = [column for column, name in enumerate(header) if name or any(grid[:, column])]
-        names: dict[str, None] = {}
-        for column in kept:
-            name = header[column] or f"column {column + 1}"
-            while name in names:
-                name += f" (column {column + 1})"
-            names[name] = None
-        cells = pd.DataFrame(grid[:, kept], columns=list(names), dtype=object, copy=False)
         headings = tuple(header[column] for column in kept)
+        cells = pd.DataFrame(grid[:, kept], columns=_distinct(headings), dtype=object, copy=False)
         return cls(path, cells, headings, np.asarray(row_numbers, dtype=np.int64), decimal, named_id)
 
     def __len__(self) -> int:
@@ -57,22 +52,28 @@ class Table:
 
     @cached_property
     def id_column(self) -> str:
-        """The column that the user named, else the one with the likeliest name, else the first."""
+        """The column that the user named, else the one with the likeliest name, else the first.
+
+        A first column that counts rows or holds measurements gives way to the only column of distinct text.
+        """
         if self.named_id is not None:
             return self.column(self.named_id)
         ranked = [(rank, name) for name in self.cells if (rank := id_rank(name)) is not None]
         if ranked:
             return self.column(min(ranked, key=lambda pair: pair[0])[1])
-        first = self.cells.iloc[:, 0].tolist()
+        first = self.text(self.cells.columns[0]).tolist()
         counts = any(first == [str(n) for n in range(start, start + len(first))] for start in (0, 1))
         is_row_number = counts and self.header[0] in ("", "X", "Unnamed: 0")
         is_measure = any(looks_numeric(cell) and not cell.removesuffix(".0").isdigit() for cell in first[:50])
-        if is_row_number or is_measure:
+        if not is_row_number and not is_measure:
+            return str(self.cells.columns[0])
+        texts = [name for name, cells in self.cells.items() if cells.is_unique and not self.is_numeric(name)]
+        if len(texts) != 1:
             raise InputError(
                 f"{self.path} has no column of subjects' IDs among {listing(self.cells)}. "
                 "Head that column participant_id."
             )
-        return str(self.cells.columns[0])
+        return texts[0]
 
     @property
     def ids(self) -> pd.Series:
@@ -92,10 +93,14 @@ class Table:
             found.setdefault(name_key(written or name), []).append(name)
         return found
 
+    @cached_property
+    def _times_written(self) -> Counter[str]:
+        return Counter(self.header)
+
     def find(self, *names: str) -> str | None:
         """Return the real name of the first of these columns that is there, ignoring case and spacing."""
         for name in names:
-            if name in self.cells and self.header.count(name) < 2:
+            if name in self.cells and self._times_written[name] < 2:
                 return name
             if found := self._by_key.get(name_key(name)):
                 if not all(self.cells[other].equals(self.cells[found[0]]) for other in found[1:]):
@@ -118,10 +123,14 @@ class Table:
     def text(self, name: str) -> pd.Series:
         """A column's text, with '' for every spelling of 'missing'."""
         cells = self.cells[self.column(name)]
+        if cells.dtype == float:
+            cells = cells.map(cell_text).astype(object)
         return cells.mask(cells.isin([cell for cell in set(cells) if cell.casefold() in MISSING_TEXT]), "")
 
     def try_numbers(self, column: str) -> tuple[NDArray[np.float64], dict[int, str]]:
         """The numbers under a real column name, and by position what is wrong with cells that hold none."""
+        if self.cells[column].dtype == float:
+            return self.cells[column].to_numpy(copy=True), {}
         cells = self.cells[column].tolist()
         values, faults = parse_numbers(cells, self.decimal)
         return values, {row: f"{cells[row][:40]!r} {fault}" for row, fault in faults.items()}
@@ -141,8 +150,11 @@ class Table:
 
         One mistyped cell does not turn ages into categories: `numbers` then names it.
         """
-        cells = self.cells[self.column(name)].tolist()
-        sample = Counter(filter(None, cells[:: 1 + len(cells) // 2000])) or Counter(filter(None, cells))
+        column = self.cells[self.column(name)]
+        if column.dtype == float:
+            return True
+        cells = column.tolist()
+        sample = Counter(filter(None, cells[:: 1 + len(cells) // 200])) or Counter(filter(None, cells))
         present = {cell: count for cell, count in sample.items() if not is_missing_number(cell)}
         return 2 * sum(count for cell, count in present.items() if looks_numeric(cell)) > sum(
             present.values()
@@ -152,7 +164,7 @@ class Table:
         """A column's dates, NaT where missing."""
         column = self.column(name)
         cells = [
-            "" if is_missing_number(cell) or cell in ("-1", "-4") else cell for cell in self.cells[column]
+            "" if is_missing_number(cell) or cell in ("-1", "-4") else cell for cell in self.text(column)
         ]
         try:
             dates = parse_dates(cells)
@@ -169,11 +181,29 @@ class Table:
         cells = self.cells.iloc[positions].reset_index(drop=True)
         return replace(self, cells=cells, row_numbers=self.row_numbers[positions])
 
-    def transposed(self) -> "Table":
-        """The same table with its first column as the header."""
-        grid = np.vstack([np.array(self.header, dtype=object), self.cells.to_numpy()]).T
-        return self.of(self.path, list(grid[0]), grid[1:], np.arange(2, len(grid) + 1), self.decimal)
+    def renamed(self, headings: Mapping[str, str]) -> "Table":
+        """Only these columns, under new headings."""
+        cells = self.cells[list(headings)].set_axis(_distinct(list(headings.values())), axis=1)
+        return replace(self, cells=cells, header=tuple(headings.values()))
+
+    def transposed(self, column: str) -> "Table":
+        """The same table with one of its columns as the header."""
+        cells = self.cells if (self.cells.dtypes == "object").all() else self.cells.map(cell_text)
+        grid = np.vstack([np.array(self.header, dtype=object), cells.to_numpy()]).T
+        position = self.cells.columns.get_loc(column)
+        rows = np.delete(grid, position, axis=0)
+        return self.of(self.path, list(grid[position]), rows, np.arange(2, len(grid) + 1), self.decimal)
 
     def _place(self, row: int, column: str) -> str:
         subject = self.cells[self.id_column].iloc[row]
         return f"{self.path}, row {self.row_numbers[row]} ({subject}), column {column}"
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for number, heading in enumerate(header, 1):
+        name = heading or f"column {number}"
+        while name in names:
+            name += f" (column {number})"
+        names[name] = None
+    return list(names)

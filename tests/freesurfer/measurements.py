@@ -1,0 +1,43 @@
+"""Simulated measurements with known answers, as FreeSurfer's table tools would name them."""
+
+import numpy as np
+import pandas as pd
+
+from nipype_orgp.freesurfer import REGIONS
+
+IDS = ["sub-01", "sub-02", "sub-03"]
+ICV = "EstimatedTotalIntraCranialVol"
+
+
+def simulate(ids=IDS):
+    """Return each side's measurements and, worked out here, the features that they should give."""
+    rng = np.random.default_rng(0)
+    raw, features = {ICV: rng.uniform(1.4e6, 1.6e6, len(ids)).round(2)}, {}
+    for region in REGIONS:
+        if region.kind == "thickness":
+            sides = rng.uniform(2.4, 2.7, (2, len(ids))).round(3)
+            names = [f"{side}_{region.name}_thickness" for side in ("lh", "rh")]
+            features[region.feature] = sides.mean(axis=0)
+        else:
+            names = [f"Left-{region.name}", f"Right-{region.name}"] if region.paired else [region.name]
+            sides = (region.typical * rng.uniform(0.95, 1.05, (len(names), len(ids)))).round(1)
+            features[region.feature] = sides.mean(axis=0) / raw[ICV]
+        raw |= dict(zip(names, sides, strict=True))
+    index = pd.Index(ids, name="participant_id")
+    return pd.DataFrame(raw, index).copy(), pd.DataFrame(features, index)
+
+
+def save(frame, path, corner="participant_id", sep="\t"):
+    frame.to_csv(path, sep=sep, index_label=corner)
+    return path
+
+
+def reasons(scans):
+    return {one.name: one.reason for one in scans.excluded}
+
+
+def assert_features(scans, expected):
+    assert scans.excluded == []
+    assert scans.table["participant_id"].tolist() == expected.index.tolist()
+    assert scans.features == expected.columns.tolist()
+    np.testing.assert_allclose(scans.table[scans.features], expected, rtol=1e-12)

@@ -1,0 +1,61 @@
+import pandas as pd
+import pytest
+
+from nipype_orgp import read_features
+from nipype_orgp.freesurfer import read_scans
+from nipype_orgp.freesurfer.spellings import measure_named
+
+
+@pytest.mark.parametrize(
+    ("folder", "tables", "count"), [("subjects", "mixed", 5), ("ds004604", "ds004604", 50)]
+)
+def test_stats_files_equal_freesurfers_own_tables(real_data, folder, tables, count):
+    ours = read_features(real_data / folder)
+    assert ours.shape == (count, 57)
+    paths = sorted(real_data.glob(f"tables/{tables}.*"))
+    pd.testing.assert_frame_equal(ours, read_features(*paths), check_exact=True)
+
+    aseg, lh, rh = (pd.read_csv(path, sep="\t", index_col=0).loc[ours.index] for path in paths)
+    icv = aseg.filter(like="IntraCranialVol").sum(axis=1)
+    for feature, values in ours.items():
+        name, kind = feature.rsplit("_", 1)
+        if kind == "thickness":
+            expected = (lh[f"lh_{feature}"] + rh[f"rh_{feature}"]) / 2
+        else:
+            cerebrum = {"Cerebral-Cortex": "^.hCortexVol", "Cerebral-White-Matter": "^.hC.*WhiteMatterVol"}
+            total = aseg.filter(regex=cerebrum.get(name, f"^(Left-|Right-)?{name}(-Proper)?$")).sum(axis=1)
+            expected = total / (1 if name in aseg else 2) / icv
+        assert values.tolist() == pytest.approx(expected.tolist(), rel=1e-12)
+
+
+def test_each_version_is_told_and_its_own_aseg_table_agrees(real_data):
+    table = read_scans([real_data / "subjects"]).table
+    assert table["freesurfer_version"].tolist() == ["5.1", "5.3", "6", "6", "7.4.1"]
+    tables = [real_data / f"tables/{name}.aseg.tsv" for name in table["participant_id"]]
+    volumes = read_features(real_data / "subjects", features="volumes")
+    assert read_features(*tables, features="volumes").equals(volumes)
+
+
+def test_abides_impossible_scans_are_excluded(real_data):
+    scans = read_scans(real_data.glob("abide1/*_table*.tsv"))
+    assert (len(scans.table), len(scans.excluded)) == (1022, 13)
+
+
+@pytest.mark.parametrize("source", ["oasis1/aseg_table.tsv", "ds004604"])
+def test_false_alarms_are_rare(real_data, source):
+    scans = read_scans([real_data / source], "available")
+    assert scans.excluded == []
+    assert (scans.table["flags"] != "").mean() < 0.025
+
+
+def test_adnis_codes_are_those_of_its_dictionary(real_data):
+    codes = pd.read_csv(real_data / "adni_codes.tsv", sep="\t", keep_default_na=False)
+    for row in codes.itertuples():
+        side = {"lh": "Left-", "rh": "Right-", "": ""}[row.hemi]
+        name = (
+            f"{row.hemi}_{row.freesurfer_name}_thickness"
+            if row.measure == "thickness"
+            else side + row.freesurfer_name
+        )
+        assert measure_named(row.code) == measure_named(name)
+        assert bool(measure_named(row.code)) == bool(row.freesurfer_name)

@@ -1,0 +1,258 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from nipype_orgp import InputError, limits, read_features
+from nipype_orgp.freesurfer import REGIONS, impossible, read_scans
+from nipype_orgp.steps.features import export_features
+from tests.freesurfer.measurements import ICV, IDS, assert_features, reasons, save, simulate
+
+RAW, FEATURES = simulate()
+LH, RH = RAW.filter(regex="^lh_"), RAW.filter(regex="^rh_")
+ASEG = RAW.drop(columns=[*LH, *RH])
+TOOLS = {"Measure:volume": ASEG, "lh.aparc.thickness": LH.assign(eTIV=0.0), "rh.aparc.thickness": RH}
+LOST_IN_DKT = "bankssts|pole"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(frame, features="paper", corner="participant_id", **options):
+        return read_scans([save(frame, tmp_path / "table.tsv", corner)], features, **options)
+
+    return read
+
+
+WAYS = {
+    "as written": lambda frame: frame,
+    "transposed": lambda frame: frame.T,
+    "shuffled": lambda frame: frame.sample(frac=1, random_state=frame.shape[1]).iloc[:, ::-1],
+    "paths": lambda frame: frame.rename("/data/my study/{}/".format),
+    "relative paths": lambda frame: frame.rename("fs/{}/stats/aseg.stats".format),
+    "R": lambda frame: frame.rename(columns=lambda name: "X" * name[0].isdigit() + name.replace("-", ".")),
+    "--parcid-only": lambda frame: frame.rename(
+        columns=lambda name: name.split("_")[1] if "h_" in name else name
+    ),
+}
+
+
+@pytest.mark.parametrize("sep", "\t,; ")
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_the_tables_of_freesurfers_tools(tmp_path, way, sep):
+    paths = [
+        save(way(frame), tmp_path / f"{n}.txt", name, sep) for n, (name, frame) in enumerate(TOOLS.items())
+    ]
+    assert_features(read_scans(paths), FEATURES)
+
+
+def test_tables_pasted_side_by_side_must_be_in_line(tmp_path):
+    parts = [frame.rename_axis(corner).reset_index() for corner, frame in TOOLS.items()]
+    pd.concat(parts, axis=1).to_csv(tmp_path / "all.csv", index=False)
+    assert_features(read_scans([tmp_path / "all.csv"]), FEATURES)
+    parts[2] = parts[2][::-1].reset_index(drop=True)
+    pd.concat(parts, axis=1).to_csv(tmp_path / "all.csv", index=False)
+    with pytest.raises(InputError, match="out of line"):
+        read_scans([tmp_path / "all.csv"])
+
+
+def test_columns_of_two_versions_each_half_zeros(read):
+    old = np.array([True, False, True])
+    mixed = RAW.copy()
+    for new, former in {"Left-Thalamus": "Left-Thalamus-Proper", ICV: "IntraCranialVol"}.items():
+        mixed[former], mixed[new] = RAW[new] * old, RAW[new] * ~old
+    assert_features(read(mixed), FEATURES)
+    with pytest.raises(InputError, match=r"two columns for Left-Thalamus that disagree.*sub-02"):
+        read(mixed.assign(**{"Left-Thalamus-Proper": RAW["Left-Thalamus"] + 100 * ~old}))
+
+
+def test_enigma(read):
+    names = {name: f"{name[0].upper()}_{name.split('_')[1]}_thickavg" for name in (*LH, *RH)}
+    names |= {"lh_entorhinal_thickness": "L_entorhil_thickavg", ICV: "ICV"}
+    names |= {"Left-Hippocampus": "Lhippo", "Right-Hippocampus": "Rhippo"}
+    enigma = RAW[list(names)].rename(columns=names)
+    scans = read(enigma, "available", "SubjID")
+    assert_features(scans, FEATURES.filter(regex="thickness|Hippocampus"))
+    assert len(scans.absent) == 22
+    with pytest.raises(InputError, match=r"22 of the 57 features are not in.*--features available"):
+        read(enigma, "paper", "SubjID")
+
+
+def adni(rows, suffix=""):
+    """Rows of (RID, visit, QC, left hippocampus)."""
+    frame = pd.DataFrame(rows, columns=["RID", "VISCODE2", "OVERALLQC", "ST29SV"]).set_index("RID")
+    frame = frame.assign(ST88SV=3000, ST10CV=1.5e6, ST24TA=3.0, ST83TA=3.5, ST22TA=99, EXAMDATE="2011-03-25")
+    return frame.rename(columns=lambda name: name + suffix * (name != "VISCODE2"))
+
+
+@pytest.mark.parametrize("suffix", ["", "_UCSFFSX_11_02_15_UCSFFSX51_08_01_16"])
+def test_adni(read, suffix):
+    rows = [
+        (1, "m12", "Partial", 2700),
+        (1, "scmri", "Fail", 2000),
+        (1, "scmri", "Pass", 3300),
+        (1, "nv", "Pass", 3100),
+        (1, "m06", "", 3000),
+        (2, "sc", "Hippocampus Only", 3000),
+        (3, "bl", "Pass", -4),
+        (4, "nv", "Pass", 3000),
+    ]
+    table = adni(rows, suffix)
+    if suffix:
+        table["ST29SV_UCSFFSL_02_01_16"] = 1234
+    scans = read(table, "available", "RID")
+    assert scans.table["session_id"].tolist() == ["bl", "m06", "m12"]
+    assert scans.table["Hippocampus_volume"].tolist() == pytest.approx([0.0021, 0.002, 0.0019])
+    assert scans.table["entorhinal_thickness"].tolist() == [3.25] * 3
+    assert scans.table["flags"].tolist() == ["", "", "partial-qc"]
+    assert scans.table["scan_date"][0] == "2011-03-25"
+    assert reasons(scans) == {
+        "2 bl": "its OVERALLQC is Hippocampus Only",
+        "3 bl": "Left-Hippocampus has no volume",
+        "4 nv": "its row belongs to no visit",
+    }
+
+
+def test_sources_merge_by_subject(tmp_path):
+    def sources(*frames):
+        return [save(frame, tmp_path / f"{n}.tsv") for n, frame in enumerate(frames)]
+
+    assert_features(read_scans(sources(RAW[:2], RAW[1:])), FEATURES)
+    assert_features(read_scans(sources(FEATURES[:1], RAW[1:])), FEATURES)
+    assert_features(read_scans(sources(ASEG, LH.rename(lambda name: name[4:]), RH)), FEATURES)
+    assert_features(read_scans(sources(RAW[:2], ASEG[2:]), "available"), FEATURES.filter(like="volume"))
+    assert "lh bankssts has no thickness" in reasons(read_scans(sources(ASEG, LH[:2], RH)))["sub-03"]
+    for frames in ((RAW, RAW[:1] * 1.01), (FEATURES * 1.01, RAW), (pd.concat([RAW, RAW[:1] * 1.01]),)):
+        with pytest.raises(InputError, match=r"sub-01 appears twice.*disagree"):
+            read_scans(sources(*frames))
+
+
+def test_dkt_is_never_mixed_with_desikan_killiany(tmp_path, read):
+    dkt = RAW.drop(columns=list(RAW.filter(regex=LOST_IN_DKT)))
+    scans = read(dkt, "available")
+    assert scans.table["atlas"].tolist() == ["DKT"] * 3
+    assert len(scans.features) == 54
+    assert "atlas" not in read(RAW, scans.features).table
+    with pytest.raises(InputError, match="DKT atlas"):
+        read(dkt)
+    both = [save(dkt[:1], tmp_path / "a.tsv"), save(RAW[1:], tmp_path / "b.tsv")]
+    with pytest.raises(InputError, match=r"mixes two atlases.*sub-01 in DKT"):
+        read_scans(both, "available")
+    assert_features(read_scans(both, "volumes"), FEATURES.filter(like="volume"))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "reason"),
+    [
+        ("rh_cuneus_thickness", 0, "rh cuneus has no thickness"),
+        ("rh_cuneus_thickness", 0.4, "rh cuneus cannot be 0.4 mm thick"),
+        ("rh_cuneus_thickness", 1500, "surface area"),
+        ("Left-Amygdala", 0, "Left-Amygdala has no volume"),
+        ("Left-Amygdala", 1.5, "check the units"),
+        ("Left-Amygdala", "1.5e3x", "'1.5e3x' is not a number"),
+        (ICV, 12e3, "intracranial volume is 12 cm3"),
+        (ICV, 3.1e6, "intracranial volume is 3100 cm3"),
+        (ICV, 0, "no intracranial volume"),
+        ("Left-Inf-Lat-Vent", 0, None),
+    ],
+)
+def test_a_value_that_cannot_be_real_excludes_its_subject_alone(read, column, value, reason):
+    raw = RAW.astype(object)
+    raw.loc["sub-02", column] = value
+    scans = read(raw)
+    assert scans.table["participant_id"].tolist() == (["sub-01", "sub-03"] if reason else IDS)
+    assert reason is None or reason in reasons(scans)["sub-02"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "corner", "message"),
+    [
+        (LH.rename(columns=lambda name: name.replace("thickness", "area")), "lh.aparc.area", "surface areas"),
+        (ASEG, "Measure:mean", "not volumes"),
+        (ASEG.drop(columns=ICV), "Measure:volume", "need the intracranial volume"),
+        (LH, "lh.aparc.thickness", "left and its right"),
+        (pd.DataFrame({"suvr": 1.2}, IDS), "id", "--features all"),
+    ],
+)
+def test_the_wrong_kind_of_table_is_refused(read, frame, corner, message):
+    with pytest.raises(InputError, match=message):
+        read(frame, "available", corner)
+
+
+@pytest.mark.parametrize(
+    "frame", [ASEG / 1000, ASEG.div(ASEG[ICV] / 100, axis=0), FEATURES * 100, FEATURES / 10]
+)
+def test_other_units_leave_nobody_to_score(tmp_path, frame):
+    with pytest.raises(InputError, match="No usable subject is left"):
+        read_features(save(frame, tmp_path / "table.tsv"), features="available", skip_invalid=True)
+
+
+def test_impossible_judges_a_dataframe():
+    frame = FEATURES.copy()
+    assert impossible(frame) == []
+    frame.loc["sub-01", "Hippocampus_volume"] = 4000
+    frame.loc["sub-03", "insula_thickness"] = np.nan
+    for one in (frame, frame.reset_index()):
+        assert [fault.participant_id for fault in impossible(one)] == ["sub-01", "sub-03"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "factor", "flags"),
+    [
+        (ICV, 0.72, "small-icv"),
+        ("Left-Hippocampus", 0.4, "asymmetry"),
+        ("^lh_", 0.85, "asymmetry"),
+        ("precentral", 1.8, "implausible"),
+        ("Putamen", 3, "implausible"),
+        ("Hippocampus|Amygdala|entorhinal|temporal", 0.5, ""),
+        ("Lateral-Ventricle|Left-Inf-Lat-Vent", 7, ""),
+    ],
+)
+def test_flags_mark_faults_and_spare_disease(read, pattern, factor, flags):
+    raw = RAW.copy()
+    raw.loc["sub-02", list(raw.filter(regex=pattern))] *= factor
+    assert read(raw).table["flags"].tolist() == ["", flags, ""]
+
+
+def test_all_takes_numeric_columns_as_they_stand(read, monkeypatch):
+    frame = pd.DataFrame({"SUVR": [-1, 0, 2.5], "age": 70, "site": "A", "tau": ["1", "2", "3?"]}, IDS)
+    scans = read(frame, "all", ignore=["Age"])
+    assert scans.table[scans.features].to_dict("list") == {"SUVR": [-1, 0], "tau": [1, 2]}
+    assert "'3?' is not a number" in reasons(scans)["sub-03"]
+    assert read(frame, ["suvr"]).table["suvr"].tolist() == [-1, 0, 2.5]
+    assert read(ASEG, "all").table["Left-Caudate"].tolist() == ASEG["Left-Caudate"].tolist()
+    with pytest.raises(InputError, match=r"not in .*: amyloid.*The model needs"):
+        read(frame, ["SUVR", "amyloid"])
+    monkeypatch.setattr(limits, "FEATURES", 2)
+    with pytest.raises(InputError, match="the limit is 2"):
+        read(frame, "all")
+
+
+@pytest.mark.parametrize("features", ["available", "all"])
+@pytest.mark.parametrize("others", [0, 600])
+def test_an_exported_table_reads_back_exactly(tmp_path, features, others):
+    ids = ["007", "NA", "=1+1", "sub-1_ses-2", "sub-1_ses-10", "sub-1_ses-2.long.sub-1", "a/b", "SD"]
+    raw = simulate([*ids, *(f"{number:04d}" for number in range(others))])[0]
+    raw = raw.drop(columns=list(raw.filter(regex=LOST_IN_DKT))).assign(scan_date="2020-01-13")
+    raw.loc["NA", "Left-Hippocampus"] *= 0.1
+    source = save(raw, tmp_path / "raw.tsv")
+    before = read_scans([source], features)
+    assert len(before.table) == len(raw)
+    after = read_scans([export_features([source], tmp_path / "features.tsv", features=features)], None)
+    pd.testing.assert_frame_equal(after.table, before.table, check_exact=True)
+    assert after.features == before.features
+    if features == "available":
+        assert list(after.table)[-6:] == [
+            "icv",
+            "freesurfer_version",
+            "atlas",
+            "stream",
+            "scan_date",
+            "flags",
+        ]
+        assert set(after.table["flags"]) == {"", "implausible;asymmetry"}
+
+
+def test_the_regions_are_the_papers_57():
+    kinds = [(region.kind, region.paired) for region in REGIONS]
+    assert [kinds.count(kind) for kind in dict.fromkeys(kinds)] == [34, 14, 9]
+    labels = [label for region in REGIONS for label in region.labels]
+    assert len(set(labels)) == len(labels)
