@@ -3,13 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..cohort import Cohort
-from ..errors import Exclusion, listing
+from ..cohort.values import codes_in, covariate_categories
+from ..errors import Exclusion, InputError, listing
 from ..evaluation import training_rows
 from ..options import Evaluation
 from ..tables import Table
@@ -55,13 +57,13 @@ def _tally(pairs: Iterable[tuple[str, str]]) -> list[Tally]:
 
 def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
     """Everyone who was unusable, had no label or could not be tested, by reason."""
-    unlisted = "Has a scan, but no label in the participants' sheet"
+    unlisted = "has a scan, but no label in the participants' sheet"
     unscored = metrics["sites"]["unscored"]
     return [
         *_tally((without_folders(one.reason), one.name) for one in excluded),
         *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),
         *_tally(
-            (f"Not tested: site {site} was held out, and has too few controls to adapt to", name)
+            (f"not tested: site {site} was held out, and has too few controls to adapt to", name)
             for site, names in unscored.items()
             for name in names
         ),
@@ -89,11 +91,17 @@ class Demographics(NamedTuple):
 
 
 def _values(sheet: Table, column: str) -> pd.Series:
-    """A column as numbers, or as categories if it holds text or a two-valued code. Missing is NaN."""
-    if sheet.is_numeric(column) and (numbers := sheet.numbers(column)).nunique() > 2:
-        return numbers
-    text = sheet.text(column).replace("", None)
-    return text.groupby(text.str.casefold()).transform("first").astype("category")
+    """A column as numbers, or as categories if it holds text or a two-valued code.
+
+    A cell such as "90+" or -4 becomes NaN: a column that is only described must not stop the report.
+    """
+    if sheet.is_numeric(column):
+        values, faults = sheet.try_numbers(column)
+        values[list(faults)] = np.nan
+        numbers = pd.Series(values).mask(np.isin(values, codes_in(values, sheet)))
+        if numbers.nunique() > 2:
+            return numbers
+    return covariate_categories(sheet, column).replace("", None).astype("category")
 
 
 def _describe(values: pd.Series) -> tuple[str, int]:
@@ -104,7 +112,7 @@ def _describe(values: pd.Series) -> tuple[str, int]:
         digits = 1 if known.abs().max() >= 10 else 2 if known.abs().max() >= 0.1 else 4
         text = f"{number(known.mean(), digits)} ({number(known.std(), digits)})"
     elif len(values.cat.categories) > _MOST_CATEGORIES:
-        text = count(known.nunique(), "value")
+        text = f"{count(known.nunique())} distinct"
     else:
         sizes = known.value_counts(sort=False)
         shown = sizes.iloc[:1] if len(sizes) == 2 else sizes
@@ -115,10 +123,12 @@ def _describe(values: pd.Series) -> tuple[str, int]:
 def demographics(cohort: Cohort, evaluation: Evaluation, labels: Sequence[str]) -> list[Demographics]:
     """A table by group, or with a test cohort one for each cohort. No other column of the sheet is shown."""
     sheet = cohort.sheet
-    titles = {found: title for title, spellings in _USUAL.items() if (found := sheet.find(*spellings))}
-    for name in (*cohort.covariates, evaluation.clinical, cohort.site):
-        if name and (found := sheet.find(name)):
-            titles.setdefault(found, found)
+    named = {name: (name,) for name in (*cohort.covariates, evaluation.clinical, cohort.site) if name}
+    titles: dict[str, str] = {}
+    for title, spellings in (_USUAL | named).items():
+        with suppress(InputError):  # two columns of that name disagree
+            if found := sheet.find(*spellings):
+                titles.setdefault(found, title)
     columns = [_values(sheet, name) for name in titles]
     training = training_rows(cohort, evaluation)
     parts = {"Demographics": training}

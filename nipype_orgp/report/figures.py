@@ -10,13 +10,14 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .findings import comparisons, distinct_contrasts
+from .contrasts import contrast_title, distinct_contrasts, numbered, side_names, span
+from .findings import comparisons
 from .palette import ACCENT, INK, MUTED, UNTRAINED, class_colours
-from .wording import Result, count, estimate, interval, number, p_value, percent, sentence, series
+from .wording import Result, count, estimate, interval, number, p_value, percent, sentence
 
 WIDTH = 3.5
 #: Past these, a seeded sample of people is drawn. Boxes and statistics always use everyone.
-MOST_POINTS = 3000
+MOST_POINTS = 2000
 MOST_POINTS_PER_GROUP = 250
 _BLUES = LinearSegmentedColormap.from_list("share", ["#f4f6f9", "#8fb0d6", "#1d4776"])
 _CHANCE = {"color": UNTRAINED, "linestyle": (0, (3, 3)), "linewidth": 0.8}
@@ -26,73 +27,61 @@ def _figure(height: float = 3.3) -> Figure:
     return Figure(figsize=(WIDTH, height), layout="constrained")
 
 
-def _wrap(text: str, width: int, lines: int = 3) -> str:
+def _wrap(text: str, width: int) -> str:
     """Break a label into lines; an overlong one loses its middle, since labels often differ at the end."""
     parts = textwrap.wrap(text, width)
-    return "\n".join(
-        parts if len(parts) <= lines else [*parts[: lines - 2], parts[lines - 2] + "…", parts[-1]]
-    )
+    return "\n".join(parts if len(parts) <= 3 else [parts[0], parts[1] + "…", parts[-1]])
 
 
 def _lines(labels: Sequence[str]) -> int:
     return max(label.count("\n") + 1 for label in labels)
 
 
-def _matrix(axes: Axes, counts: Sequence[Sequence[int]], names: Sequence[str], width: int) -> None:
-    """Shade each cell by its share of the true class. Columns are numbered where names would not fit."""
-    cells, size = np.array(counts), len(names)
+def _matrix(axes: Axes, counts: Sequence[Sequence[int]], rows: Sequence[str], columns: Sequence[str]) -> None:
+    """Print the counts, and shade each cell by its share of the true class."""
+    cells, size = np.array(counts), len(rows)
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(shares, cmap=_BLUES, vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    digits = len(str(cells.max()))
+    points = min(8, 180 / size / len(str(cells.max())))
     for (row, column), n in np.ndenumerate(cells):
-        text = f"{n}\n{percent(shares[row, column])}" if 2 < size <= 5 else str(n)
-        if size == 2:
-            text += f" ({percent(shares[row, column])})"
+        share = percent(shares[row, column])
+        text = f"{n} ({share})" if size == 2 else f"{n}\n{share}" if size <= 5 else str(n)
         colour = "white" if shares[row, column] > 0.65 else INK
-        points = min(8, 180 / size / digits)
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, fontsize=points)
-    columns = list(names)
-    if size * max(map(len, names)) > 28:
-        columns = [str(k + 1) for k in range(size)]
-        names = [f"{k}: {name}" for k, name in zip(columns, names, strict=True)]
     axes.set_xticks(np.arange(size) + 0.5, columns)
-    axes.set_yticks(np.arange(size) + 0.5, [_wrap(name, width) for name in names])
+    axes.set_yticks(np.arange(size) + 0.5, rows)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
 
 def confusion(result: Result, classes: Sequence[str]) -> Figure:
-    lines = _lines([_wrap(f"1: {name}", 18) for name in classes])
-    figure = _figure(max(3.3, 0.7 + len(classes) * (0.05 + 0.13 * lines)))
+    rows = columns = list(classes)
+    if numbered(classes) or len(classes) * max(map(len, classes)) > 28:  # names would not fit side by side
+        columns = [str(k + 1) for k in range(len(classes))]
+        rows = [_wrap(f"{k}: {name}", 24) for k, name in zip(columns, classes, strict=True)]
+    figure = _figure(max(3.3, 0.7 + len(classes) * (0.05 + 0.13 * _lines(rows))))
     axes = figure.subplots()
-    _matrix(axes, result["ordinal"]["confusion"], classes, 18)
+    _matrix(axes, result["ordinal"]["confusion"], rows, columns)
     axes.set(xlabel="Predicted class", ylabel="True class")
     return figure
 
 
 def contrasts(result: Result) -> Figure:
     shown = list(distinct_contrasts(result).values())
-    sides = [[_side(one["negative"]), _side(one["positive"])] for one in shown]
-    lines = _lines([_wrap(f"1: {name}", 22) for pair in sides for name in pair])
-    figure = _figure(max(3.3, 0.4 + len(shown) * (0.6 + 0.28 * lines)))
-    for axes, one, names in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, sides, strict=True):
-        _matrix(axes, one["confusion"], names, 22)
-        axes.set_xticks([0.5, 1.5], ["earlier side", "later side"])
-        axes.set_yticks([0.5, 1.5], [_wrap(name, 22) for name in names])
+    sides = [[_wrap(span(result, one[side]), 22) for side in ("negative", "positive")] for one in shown]
+    figure = _figure(max(3.3, 0.4 + len(shown) * (0.6 + 0.26 * max(map(_lines, sides)))))
+    for axes, one, rows in zip(figure.subplots(len(shown)), shown, sides, strict=True):
+        _matrix(axes, one["confusion"], rows, side_names(result))
         axes.set_title(f"Balanced accuracy {estimate(one, 'balanced_accuracy')}", loc="right")
-    axes.set_xlabel("Predicted side of the split")
+    axes.set_xlabel("Predicted side")
     figure.supylabel("True class")
     return figure
 
 
-def _side(classes: Sequence[str]) -> str:
-    return series(classes, "or") if len(classes) <= 2 else f"{classes[0]} to {classes[-1]}"
-
-
 def roc(result: Result) -> Figure:
     shown = [one for one in distinct_contrasts(result).values() if one["auc"] is not None]
-    labels = [_wrap(f"AUC {estimate(one, 'auc')}: {one['title']}", 46) for one in shown]
+    labels = [_wrap(f"AUC {estimate(one, 'auc')}: {contrast_title(result, one)}", 46) for one in shown]
     figure = _figure(2.95 + 0.13 * sum(label.count("\n") + 1 for label in labels))
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], **_CHANCE)
@@ -111,15 +100,16 @@ def roc(result: Result) -> Figure:
 def calibration(result: Result) -> Figure:
     bins = pd.DataFrame(result["calibration"]["bins"], columns=["low", "high", "n", "predicted", "observed"])
     figure = _figure()
+    later = side_names(result)[1]
     axes, below = figure.subplots(2, sharex=True, height_ratios=(5, 1))
     axes.plot([0, 1], [0, 1], **_CHANCE)
     axes.plot(bins["predicted"], bins["observed"], "o-", color=ACCENT, markersize=4, clip_on=False)
-    axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="Observed share on the later side")
+    axes.set(xlim=(0, 1), ylim=(0, 1), ylabel=f"Observed share, {later} side")
     axes.text(0.04, 0.97, f"Brier score {estimate(result['calibration'], 'brier')}", va="top")
     below.bar(
         (bins["low"] + bins["high"]) / 2, bins["n"], 0.9 * (bins["high"] - bins["low"]), color="#b9c6d6"
     )
-    below.set(xlabel="Predicted probability of the later side", ylabel="Count")
+    below.set(xlabel=f"Predicted probability, {later} side", ylabel="Count")
     figure.align_ylabels()
     return figure
 
@@ -127,7 +117,7 @@ def calibration(result: Result) -> Figure:
 def scores(people: pd.DataFrame, labels: Sequence[str], classes: Sequence[str]) -> Figure:
     """`people` has a row per person, with their `label` and `orchid`."""
     groups = dict(iter(people.groupby("label")["orchid"]))
-    names = [f"{_wrap(label, 18)}\nn = {count(len(groups[label]))}" for label in labels]
+    names = [f"{_wrap(label, 24)}\nn = {count(len(groups[label]))}" for label in labels]
     figure = _figure(max(3.3, 0.7 + len(labels) * (0.04 + 0.13 * _lines(names))))
     axes, rng, colours = figure.subplots(), np.random.default_rng(0), class_colours(classes)
     for row, label in enumerate(labels):
@@ -148,7 +138,7 @@ def scores(people: pd.DataFrame, labels: Sequence[str], classes: Sequence[str]) 
     axes.use_sticky_edges = False
     axes.set_yticks(range(len(labels)), names)
     axes.set(ylim=(len(labels) - 0.45, -0.55), xlabel="ORCHID score")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     _rows_only(axes)
     return figure
 
@@ -174,6 +164,9 @@ def clinical(people: pd.DataFrame, result: Result, classes: Sequence[str]) -> Fi
     for name, label in zip(classes, labels, strict=True):
         axes.plot([], [], "o", color=colours[name], markersize=4, label=label)
     axes.set(xlabel="ORCHID score", ylabel=_wrap(test["column"], 36))
+    axes.yaxis.set_major_locator(
+        MaxNLocator(6, steps=[1, 2, 5, 10], integer=bool((known["clinical"] % 1 == 0).all()))
+    )
     ends = interval(test, "rho")
     axes.set_title(f"Spearman's rho {estimate(test, 'rho')}" + (f" ({ends})" if ends else ""))
     figure.legend(loc="outside lower center", ncols=columns, handletextpad=0, columnspacing=0.8)
@@ -193,7 +186,7 @@ def baselines(result: Result) -> Figure:
             axes.plot(100 * gain, row, "o", color=colour, markersize=5)
         if ends := first.difference[f"{first.key}_ci"]:
             axes.plot(100 * np.array(ends), [row, row], color=colour)
-        label = f"{sentence(baseline['title'])}\n({textwrap.shorten(first.scope, 50, placeholder='…')})"
+        label = f"{sentence(baseline['title'])}\n({first.scope})"
         box = {"color": "white", "pad": 1}
         axes.text(0, row - 0.17, label, transform=axes.get_yaxis_transform(), va="bottom", bbox=box)
     reach = max(1, *np.abs(axes.get_xlim()))
@@ -209,6 +202,6 @@ def permutation(test: Result) -> Figure:
     axes.hist(100 * np.array(test["null"], dtype=float), bins="sturges", color="#b9c6d6", rwidth=0.92)
     axes.axvline(100 * test["observed"], color=ACCENT)
     axes.set(xlabel="Balanced accuracy over all classes (%)", ylabel="Permutations")
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     axes.set_title(f"Observed {number(100 * test['observed'], 1)}%, {p_value(test['p'])}")
     return figure

@@ -2,27 +2,20 @@
 
 from typing import NamedTuple
 
-from .wording import MEASURES, Result, p_value, people, sentence, series, with_interval
-
-
-def distinct_contrasts(result: Result) -> dict[str, Result]:
-    """The contrasts without repeats: with two classes, all three are the same one."""
-    firsts: dict[tuple[str, ...], str] = {}
-    for name, contrast in result["contrasts"].items():
-        firsts.setdefault((*contrast["negative"], "", *contrast["positive"]), name)
-    return {name: result["contrasts"][name] for name in firsts.values()}
+from .contrasts import contrast_title, span
+from .wording import MEASURES, Result, count, p_value, sentence, series, with_interval
 
 
 def headline(metrics: Result) -> str:
     """The main design's result in a sentence, and a second one if it cannot be told from chance."""
     contrast = metrics["contrasts"]["all"]
-    who = people(metrics["n"]) + (" (simulated)" if metrics["simulated"] else "")
+    who = f"{count(metrics['n'])} {'simulated ' * metrics['simulated']}people"
     where = "an independent test on" if metrics["design"] == "independent" else "cross-validation of"
-    sides = f"{series(contrast['negative'], 'or')} from {series(contrast['positive'], 'or')}"
+    sides = f"{span(metrics, contrast['negative'])} from {span(metrics, contrast['positive'])}"
     if contrast["auc"] is None:
         return f"In {where} {who}, one side had nobody, so telling {sides} could not be measured."
     text = (
-        f"In {where} {who}, telling {sides} had a balanced accuracy of "
+        f"In {where} {who}, the model told {sides} with a balanced accuracy of "
         f"{with_interval(contrast, 'balanced_accuracy')} and an AUC of {with_interval(contrast, 'auc')}."
     )
     if contrast["auc_ci"] and contrast["auc_ci"][0] <= 0.5:
@@ -67,11 +60,15 @@ def comparisons(result: Result, baseline: Result) -> list[Comparison]:
             Comparison(key, "all classes", *parts)
             for key in ("balanced_accuracy", "mae", "balanced_log_loss")
         ]
+    # With two classes there is one contrast, and its balanced accuracy is the one above.
+    names, keys = ("boundary", "all"), ("balanced_accuracy", "auc")
     many = len(result["counts"]) > 2
-    for name in ("boundary", "all") if many else ("all",):
+    for name in names if many else ["all"]:
         ours = result["contrasts"][name]
         parts = (ours, baseline["contrasts"][name], baseline["difference"]["contrasts"][name])
-        found += [Comparison(key, ours["title"], *parts) for key in ("balanced_accuracy", "auc")[not many :]]
+        found += [
+            Comparison(key, contrast_title(result, ours), *parts) for key in (keys if many else ["auc"])
+        ]
     return found
 
 
@@ -83,6 +80,9 @@ class Verdict(NamedTuple):
 
 def verdict(result: Result) -> Verdict:
     """Say whether the ordinal model earned its place, by each baseline's deciding measure."""
+    deciding = [comparisons(result, baseline)[0] for baseline in result["baselines"].values()]
+    if not any(one.difference[f"{one.key}_ci"] for one in deciding):
+        return Verdict("Not measured", "Too few people were tested, so the comparison has no interval.", [])
     by_outcome: dict[str, list[str]] = {"better": [], "worse": [], "unclear": []}
     details = []
     for baseline in result["baselines"].values():
@@ -90,9 +90,11 @@ def verdict(result: Result) -> Verdict:
         name = f"the {baseline['title']}"
         by_outcome[first.outcome].append(name)
         text = f"Against {name}: {with_interval(first.difference, first.key, True)} in {first.title}."
-        for outcome in ("better", "worse"):
-            if titles := [f"{MEASURES[one.key]} ({one.scope})" for one in others if one.outcome == outcome]:
-                text += f" Among the other measures, the ordinal model was {outcome} in {series(titles)}."
+        outcomes = [one.outcome for one in others]
+        if clear := [
+            f"{outcome} on {n}" for outcome in ("better", "worse") if (n := outcomes.count(outcome))
+        ]:
+            text += f" Of {len(others)} other measures, {series(clear)}."
         details.append(text)
     better, worse, unclear = by_outcome.values()
     phrases = {
@@ -103,5 +105,5 @@ def verdict(result: Result) -> Verdict:
     reason = sentence(
         "it " + "; it ".join(f"{verb} {names}" for verb, names in phrases.items() if names) + "."
     )
-    answer = "No" if worse else "Not shown" if not better else "In part" if unclear else "Yes"
+    answer = "No" if worse else "Not clearly" if not better else "In part" if unclear else "Yes"
     return Verdict(answer, reason, details)

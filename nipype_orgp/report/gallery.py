@@ -1,14 +1,17 @@
 """Drawing every figure of a study in one style, and saving each for the paper."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 from matplotlib import style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from ..maps import FORMATS
 from . import figures
-from .findings import distinct_contrasts
+from .contrasts import distinct_contrasts
 from .palette import INK, MUTED
 from .wording import Result
 
@@ -16,14 +19,17 @@ FOLDER = "figures"
 _DESIGNS = ("cross_validation", "independent", "pooled")
 _KINDS = ("confusion", "contrasts", "roc", "calibration", "scores", "clinical", "baselines", "permutation")
 #: Every name that a figure's file can have.
-FILES = frozenset(
-    f"{design}_{kind}.{end}" for design in _DESIGNS for kind in _KINDS for end in ("png", "pdf")
-)
+FILES = frozenset(f"{design}_{kind}.{end}" for design in _DESIGNS for kind in _KINDS for end in FORMATS)
+# With no date in them, the same results give the same files.
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 _STYLE = {
     "text.parse_math": False,  # a label with two dollar signs stays text
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "savefig.dpi": 300,
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "orgp",
+    "figure.dpi": 300,
+    "figure.constrained_layout.w_pad": 0.06,
     "font.size": 8,
     "axes.titlesize": 8,
     "figure.labelsize": 8,
@@ -61,9 +67,9 @@ def _draw(result: Result, people: pd.DataFrame, classes: list[str]) -> Iterator[
 
 
 def save_figures(
-    folder: Path, metrics: Result, held_out: pd.DataFrame, stamp: str
+    folder: Path, metrics: Result, held_out: pd.DataFrame, stamp: str, formats: Iterable[str]
 ) -> dict[str, dict[str, bytes]]:
-    """Write each design's figures as PNG and PDF, each marked with `stamp`, and return the PNGs.
+    """Write each design's figures, marked with `stamp`, as PNG, SVG and any of `formats`. Return the SVGs.
 
     `held_out` has a row per design and person, with `label`, `orchid` and any `clinical` value.
     """
@@ -74,10 +80,10 @@ def save_figures(
             for kind, figure in _draw(result, held_out[held_out["design"] == design], metrics["classes"]):
                 if stamp:
                     figure.suptitle(stamp, x=0.99, ha="right", fontsize=7, color="#a83225")
-                path = folder / f"{design}_{kind}.png"
-                figure.draw_without_rendering()
+                FigureCanvasAgg(figure)
+                ConstrainedLayoutEngine().execute(figure)
                 figure.set_layout_engine(None)  # or each format lays it out again
-                figure.savefig(path)
-                figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
-                images[design][kind] = path.read_bytes()
+                for end in {"png", "svg", *formats}:
+                    figure.savefig(folder / f"{design}_{kind}.{end}", metadata=_UNDATED.get(end))
+                images[design][kind] = (folder / f"{design}_{kind}.svg").read_bytes()
     return images

@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 from ..freesurfer.regions import BY_FEATURE, feature_title
 from ..model import Model
-from .findings import distinct_contrasts
+from .contrasts import distinct_contrasts
 from .wording import Result, count, people, series
 
 REFERENCES = {
     "Chu and Ghahramani, 2005": "Chu W, Ghahramani Z (2005). Gaussian processes for ordinal regression. "
     "Journal of Machine Learning Research 6:1019-1041.",
-    "Desikan et al., 2006": "Desikan RS, Ségonne F, Fischl B, et al. (2006). An automated labeling system for "
-    "subdividing the human cerebral cortex on MRI scans into gyral based regions of interest. "
+    "Desikan et al., 2006": "Desikan RS, Ségonne F, Fischl B, et al. (2006). An automated labeling system "
+    "for subdividing the human cerebral cortex on MRI scans into gyral based regions of interest. "
     "NeuroImage 31:968-980. doi:10.1016/j.neuroimage.2006.01.021",
     "Doyle et al., 2014": "Doyle, Westman, Marquand, et al. (2014). Predicting progression of Alzheimer's "
     "disease using ordinal regression. PLoS ONE 9(8).",
-    "Fischl, 2012": "Fischl B (2012). FreeSurfer. NeuroImage 62:774-781. doi:10.1016/j.neuroimage.2012.01.021",
+    "Fischl, 2012": "Fischl B (2012). FreeSurfer. NeuroImage 62:774-781. "
+    "doi:10.1016/j.neuroimage.2012.01.021",
     "Gorgolewski et al., 2011": "Gorgolewski K, Burns CD, Madison C, et al. (2011). Nipype: a flexible, "
     "lightweight and extensible neuroimaging data processing framework in Python. "
     "Frontiers in Neuroinformatics 5:13. doi:10.3389/fninf.2011.00013",
@@ -25,7 +26,8 @@ REFERENCES = {
     "vectors of linear models in multivariate neuroimaging. NeuroImage 87:96-110. "
     "doi:10.1016/j.neuroimage.2013.10.067",
     "Johnson et al., 2007": "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray "
-    "expression data using empirical Bayes methods. Biostatistics 8:118-127. doi:10.1093/biostatistics/kxj037",
+    "expression data using empirical Bayes methods. Biostatistics 8:118-127. "
+    "doi:10.1093/biostatistics/kxj037",
 }
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy"}
 
@@ -90,7 +92,7 @@ def _features(model: Model, metrics: Result, versions: set[str]) -> Iterator[str
     if model.site:
         kept = series(["class", *model.covariates])
         yield (
-            f"Differences in MRI features between sites ({model.site}; {len(model.sites)} in the final model) "
+            f"Differences in MRI features between sites ({len(model.sites)} in the final model) "
             f"were removed with ComBat (Johnson et al., 2007), estimated with {kept} in the regression and "
             "applied without the label of the person being scored."
         )
@@ -133,7 +135,7 @@ def _designs(metrics: Result) -> Iterator[str]:
                 yield f"{where} was evaluated by {_cross_validation(designs[name], settings['group'])}."
     else:
         yield f"Performance was estimated by {_cross_validation(metrics, settings['group'])}."
-    yield f"All preprocessing and tuning were fitted within each training set (random seed {settings['seed']})."
+    yield f"Preprocessing and tuning were fitted within each training set (random seed {settings['seed']})."
     for name, result in designs.items():
         where = {"independent": "the independent test", "pooled": "the pooled cross-validation"}.get(
             name, "cross-validation"
@@ -141,7 +143,7 @@ def _designs(metrics: Result) -> Iterator[str]:
         if adapted := result["sites"]["adapted"]:
             yield (
                 f"In {where}, harmonisation was adapted to {count(len(adapted), 'held-out site')} on "
-                f"{count(sum(adapted.values()), 'randomly chosen control')}, who were left out of the metrics."
+                f"{count(sum(adapted.values()), 'randomly chosen control')}, left out of the metrics."
             )
         if unscored := result["sites"]["unscored"]:
             yield (
@@ -157,11 +159,9 @@ def _statistics(metrics: Result) -> Iterator[str]:
         f"For sensitivity, specificity, balanced accuracy and AUC ({titles}), a prediction of {positive} "
         "counted as positive."
     )
-    yield metrics["interval_method"]
-    if others := {one["interval_method"] for one in metrics["designs"].values()} - {
-        metrics["interval_method"]
-    }:
-        yield f"Under cross-validation, {others.pop()}"
+    intervals = {name == "independent": one["interval_method"] for name, one in metrics["designs"].items()}
+    for independent, method in intervals.items():
+        yield f"For {'the independent test' if independent else 'cross-validation'}, {method}"
     if test := metrics["permutation"]:
         within = f" within {test['within']}" if test["within"] else ""
         yield (
@@ -174,7 +174,7 @@ def _statistics(metrics: Result) -> Iterator[str]:
         yield "Untrained groups were compared with each class by two-sample Kolmogorov-Smirnov tests."
     if metrics["baselines"]:
         names = series(one["title"] for one in metrics["baselines"].values())
-        yield f"Baselines ({names}) used the same training and test sets, and were compared by paired differences."
+        yield f"Baselines ({names}) were compared by paired differences on the same training and test sets."
     yield "Weights were converted to activation patterns for interpretation (Haufe et al., 2014)."
 
 

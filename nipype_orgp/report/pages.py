@@ -17,13 +17,11 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         auto_reload=False,
     )
     for name in ("number", "count", "people", "percent", "chance", "p_value", "series", "sentence"):
         environment.filters[name] = getattr(wording, name)
-    environment.filters["png"] = _png_address
+    environment.filters["inline"] = _inline
     environment.globals.update(
         version=__version__,
         estimate=wording.estimate,
@@ -34,8 +32,8 @@ def _environment() -> Environment:
     return environment
 
 
-def _png_address(image: bytes) -> Markup:
-    return Markup("data:image/png;base64," + b64encode(image).decode())
+def _inline(image: bytes, kind: str) -> Markup:
+    return Markup(f"data:image/{kind};base64,{b64encode(image).decode()}")
 
 
 def render(template: str, **values: object) -> str:

@@ -1,20 +1,30 @@
 """The study report: one self-contained page, with its statistical figures beside it."""
 
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 
 import pandas as pd
+from PIL import Image
 
 from ..cohort import Cohort
 from ..errors import Exclusion
 from ..model import FLAGS, Model
 from ..options import Evaluation
-from . import census, figures, findings, gallery
+from . import census, contrasts, figures, findings, gallery
 from .methods import write_methods
 from .pages import render
 from .palette import UNTRAINED, class_colours
 from .surface import surface_data
 from .wording import MEASURES, Result
+
+
+def _compressed(png: Path) -> bytes:
+    """A shaded brain takes a sixth of the space as WebP, which keeps the report small enough to email."""
+    webp = BytesIO()
+    with Image.open(png) as image:
+        image.convert("RGB").save(webp, "webp", quality=88, method=1)
+    return webp.getvalue()
 
 
 def write_study_report(
@@ -26,12 +36,13 @@ def write_study_report(
     metrics: Result,
     predictions: pd.DataFrame,
     excluded: Sequence[Exclusion],
-    brain: Mapping[str, bytes],
+    brain: Mapping[str, Path],
     captions: Mapping[str, str],
+    formats: Sequence[str] = (),
 ) -> None:
     """Write `page`, and the figures in a folder beside it. The caller stages the write.
 
-    `predictions` holds the rows of all_predictions.tsv; `brain` and `captions` are the maps' PNG images and
+    `predictions` holds the rows of all_predictions.tsv; `brain` and `captions` are the maps' PNG files and
     their captions, under "weights", "pattern" and "ranking".
     """
     simulated = metrics["simulated"] or model.simulated
@@ -47,7 +58,11 @@ def write_study_report(
         headline=findings.headline(metrics),
         verdict=findings.verdict,
         comparisons=findings.comparisons,
-        distinct_contrasts=findings.distinct_contrasts,
+        distinct_contrasts=contrasts.distinct_contrasts,
+        contrast_title=contrasts.contrast_title,
+        numbered=contrasts.numbered(metrics["classes"]),
+        positive=contrasts.span(metrics, metrics["contrasts"]["all"]["positive"]),
+        later=contrasts.side_names(metrics)[1],
         measures=MEASURES,
         colours=class_colours(metrics["classes"]),
         untrained=UNTRAINED,
@@ -58,11 +73,11 @@ def write_study_report(
         ),
         meanings=FLAGS,
         folder=gallery.FOLDER,
-        images=gallery.save_figures(page.parent / gallery.FOLDER, metrics, people, ". ".join(marks)),
+        images=gallery.save_figures(page.parent / gallery.FOLDER, metrics, people, ". ".join(marks), formats),
         most_points=figures.MOST_POINTS,
         most_per_group=figures.MOST_POINTS_PER_GROUP,
         shares=model.block_shares().to_dict("records"),
-        brain=brain,
+        brain={name: _compressed(path) for name, path in brain.items()},
         captions=captions,
         surface=surface_data(model.weights()),
         methods=write_methods(model, metrics, cohort.table["freesurfer_version"]),

@@ -33,7 +33,7 @@ def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str
 
 def count(value: int, one: str = "", many: str = "") -> str:
     """'1,204', or with its noun: '1 person', '1,204 people'."""
-    return f"{value:,} {one if value == 1 else many or one and one + 's'}".strip()
+    return f"{value:,} {one if value == 1 else many or (one and one + 's')}".strip()
 
 
 def people(value: int) -> str:
@@ -52,7 +52,10 @@ def chance(value: float) -> str:
 def p_value(p: float | None) -> str:
     if p is None:
         return f"p {MISSING}"
-    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2f}" if p >= 0.1 else f"p = {p:#.2g}"
+    if p < 1e-4:
+        return "p < 0.0001"
+    text = f"{p:#.2g}"
+    return f"p = {p:.3g}" if float(text) == 0.05 != p else f"p = {text}"  # keep its side of 0.05
 
 
 def _measure(value: float | None, key: str, difference: bool) -> str:

@@ -1,6 +1,7 @@
 """Write a study's report: the last step of `orgp run`, and the StudyReport interface."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,10 +28,12 @@ def write_report(
     features_file: PathLike,
     study: Study,
     evaluation: Evaluation,
+    formats: Sequence[str] = (),
 ) -> Path:
     """Write the report to `out`, and its statistical figures to figures/ beside it.
 
-    `study` and `evaluation` are the options that the model was fitted and evaluated with.
+    `study` and `evaluation` are the options that the model was fitted and evaluated with. The figures
+    are PNG and SVG, and also PDF if `formats` has it.
     """
     out = Path(out)
     results = _files(evaluation_dir, "evaluate", "metrics.json", "all_predictions.tsv", "excluded.tsv")
@@ -40,7 +43,9 @@ def write_report(
 
     model, metrics = load_model(model_file), json.loads(metrics_file.read_bytes())
     # The evaluation has already refused or listed whoever is unusable.
-    cohort = load_cohort([features_file], replace(study, skip_invalid=True), ignore=evaluation.columns)
+    excluded = read_excluded(excluded_file)
+    lenient = replace(study, skip_invalid=True)
+    cohort = load_cohort([features_file], lenient, ignore=evaluation.columns, earlier=excluded)
     trained = [(name, metrics["cohort"]["training"][name]) for name in metrics["classes"]]
     fitted = list(zip(model.classes, model.class_counts, strict=True))
     if trained != fitted or len(cohort.labels) != metrics["cohort"]["n"]:
@@ -57,9 +62,10 @@ def write_report(
             evaluation=evaluation,
             metrics=metrics,
             predictions=_read_predictions(predictions_file),
-            excluded=read_excluded(excluded_file),
-            brain={path.stem: path.read_bytes() for path in images},
+            excluded=excluded,
+            brain={path.stem: path for path in images},
             captions=json.loads(captions_file.read_bytes()),
+            formats=formats,
         )
         outdated = gallery.FILES - {path.name for path in (folder / gallery.FOLDER).iterdir()}
     for name in outdated:  # or an earlier run's figure could end up in the paper
@@ -75,6 +81,6 @@ def _files(folder: PathLike, command: str, *names: str) -> list[Path]:
 
 
 def _read_predictions(path: Path) -> pd.DataFrame:
-    table = read_table(path, id_column="participant_id")
+    table = read_table(path, id_column="participant_id", keep_text=["label", "flags"])
     text = table.cells[["participant_id", "design", "label"]].assign(flags=table.text("flags"))
     return text.assign(**{name: table.numbers(name) for name in ("orchid", "clinical") if table.find(name)})

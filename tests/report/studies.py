@@ -1,19 +1,33 @@
 """Small simulated studies, taken through the steps that come before a report."""
 
+import html
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.model import load_model
 from nipype_orgp.options import PAPER_CLASSES, Evaluation, Study
+from nipype_orgp.report import write_personal_pages
 from nipype_orgp.steps.evaluate import evaluate_study
 from nipype_orgp.steps.fit import fit_study
 from nipype_orgp.steps.maps import export_maps
 from nipype_orgp.steps.report import write_report
 from nipype_orgp.tables import write_table
+
+LONG_NAMES = tuple(f"Stage {k} with widespread neurofibrillary tangles" for k in "ABCDEFG")
+ODD_NAMES = ("_<b>$a$</b>", '$\\x$ & "b"', "<script>late</script>")
+ODD_ID = "<img src=x>"
+
+
+def text_of(path):
+    """A page's words, without its markup."""
+    body = re.sub(r"<(style|script).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 
 def people(n, classes=PAPER_CLASSES, seed=0):
@@ -37,7 +51,7 @@ class Run:
         folder.mkdir(parents=True, exist_ok=True)
         sources = [write_table(features.reset_index(), folder / "features.tsv")]
         participants = write_table(sheet.reset_index(), folder / "participants.tsv")
-        study = Study(participants=participants, features=None, **options)
+        study = Study(participants=participants, features="available", **options)
         evaluation = evaluation or Evaluation(folds=3, nprocs=1)
         fit_study(sources, study, folder / "model.json", evaluation=evaluation)
         evaluate_study(sources, study, folder, evaluation)
@@ -62,3 +76,15 @@ class Run:
             "evaluation": self.evaluation,
         }
         return write_report(out or self.folder / "report.html", **arguments | changes)
+
+    def pages(self, folder, years=None, prevalence=None, **columns):
+        """Write pages for new simulated scans, one per value of `columns`. Also return the predictions."""
+        table = simulate_people(len(columns["participant_id"]), seed=9)[0].reset_index()
+        table = table.assign(age=70.0, sex="F", site="A1", **{"csf:tau": 1.0}, **columns)
+        table, _ = self.model.admit(table)
+        predictions = self.model.score(table, prevalence)
+        times = pd.Series(years or 0, index=table.index, dtype=float)
+        pages = write_personal_pages(
+            folder, model=self.model, table=table, predictions=predictions, years=times, prevalence=prevalence
+        )
+        return pages, predictions

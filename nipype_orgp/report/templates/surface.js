@@ -12,7 +12,7 @@
   // The side shown, then the turn about the vertical axis and the tilt, in degrees. 0, 0 looks from behind.
   const VIEWS = {
     left: ["L", 90, 0], "left-medial": ["L", -90, 0], right: ["R", -90, 0], "right-medial": ["R", 90, 0],
-    above: ["LR", 0, 90], below: ["LR", 180, -90], both: ["LR", 115, -12],
+    above: ["LR", 0, 90], below: ["LR", 180, -90], both: ["LR", 90, 0],
   };
   let [sides, turn, tilt] = VIEWS.both, layer = "weight", picked = new Uint8Array(), waiting = false;
 
@@ -49,7 +49,7 @@
       y[v] = height / 2 - scale * (dot(up, xyz, i) + shift * up[0]);
       z[v] = dot(near, xyz, i) + shift * near[0];
       const facing = dot(near, normals, i) / Math.hypot(normals[i], normals[i + 1], normals[i + 2]);
-      light[v] = (shade[v] / 255) * (0.66 + 0.34 * Math.max(facing, 0));
+      light[v] = (shade[v] / 255) * (0.76 + 0.24 * Math.max(facing, 0));
     }
     return { x, y, z, light };
   }
@@ -94,9 +94,9 @@
     for (let pixel = 0; pixel < picked.length; pixel++) {
       const region = picked[pixel];
       if (region === NONE) continue;
-      const border = picked[pixel + 1] !== region || picked[pixel + width] !== region;
+      const border = picked[pixel + 1] !== picked[pixel - 1] || picked[pixel + width] !== picked[pixel - width];
       const hatch = absent[region] && (Math.floor(pixel / width) + (pixel % width)) % 12 < 2;
-      const gain = brightness[pixel] * (border ? 0.45 : hatch ? 0.75 : 1);
+      const gain = brightness[pixel] * (border ? 0.55 : hatch ? 0.75 : 1);
       for (let k = 0; k < 3; k++) rgba[4 * pixel + k] = colours[region][k] * gain;
       rgba[4 * pixel + 3] = 255;
     }

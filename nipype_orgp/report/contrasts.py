@@ -1,0 +1,41 @@
+"""What contrasts and their sides are called. Classes with long names go by their number in the order."""
+
+from collections.abc import Collection, Sequence
+
+from .wording import Result, series
+
+_LONGEST = 20
+
+
+def numbered(classes: Collection[str]) -> bool:
+    return max(map(len, classes)) > _LONGEST
+
+
+def span(result: Result, classes: Sequence[str]) -> str:
+    """Name neighbouring classes: 'a or b', 'a to d', or 'classes 1 to 4'."""
+    order, noun = list(result["counts"]), ""
+    if numbered(order):
+        noun = "classes " if len(classes) > 2 else "class "
+        classes = [str(order.index(name) + 1) for name in classes]
+    return noun + (series(classes, "or") if len(classes) <= 2 else f"{classes[0]} to {classes[-1]}")
+
+
+def contrast_title(result: Result, contrast: Result) -> str:
+    if numbered(result["counts"]):
+        return f"{span(result, contrast['negative'])} v {span(result, contrast['positive'])}"
+    return contrast["title"]
+
+
+def distinct_contrasts(result: Result) -> dict[str, Result]:
+    """The contrasts without repeats: with two classes, all three are the same one."""
+    firsts: dict[tuple[str, ...], str] = {}
+    for name, contrast in result["contrasts"].items():
+        firsts.setdefault((*contrast["negative"], "", *contrast["positive"]), name)
+    return {name: result["contrasts"][name] for name in firsts.values()}
+
+
+def side_names(result: Result) -> tuple[str, str]:
+    """Name the two sides of the split as the paper does, CTL-like and AD-like, if the names allow."""
+    first, *_, last = result["counts"]
+    wordlike = all(name.isalpha() and len(name) <= 8 for name in (first, last))
+    return (f"{first}-like", f"{last}-like") if wordlike else ("earlier", "later")

@@ -1,0 +1,102 @@
+"""The pages in headless Chromium. `visit` fails a test on any console message or network request."""
+
+import re
+
+import pytest
+
+from nipype_orgp.report.wording import number
+from tests.report.studies import ODD_ID, ODD_NAMES
+
+STUDIES = ["full", "volumes", "seven", "odd"]
+# Text that is tiny or runs off the page, and images that did not load.
+FAULTS = """() => [...document.querySelectorAll("main *, header *")].filter((one) => {
+  if (!one.checkVisibility()) return false;
+  if (one.tagName === "IMG") return !one.naturalWidth;
+  if (![...one.childNodes].some((node) => node.nodeType === 3 && node.data.trim())) return false;
+  const box = one.getBoundingClientRect();
+  return box.left < -1 || box.right > innerWidth + 1 || parseFloat(getComputedStyle(one).fontSize) < 11;
+}).map((one) => one.outerHTML.slice(0, 120))"""
+PIXELS = "document.querySelector('canvas').toDataURL()"
+VISITS = {"participant_id": ["p"] * 3, "session_id": ["bl", "m12", "m24"], "years": [0, 1, 2]}
+
+
+def sheets(page, paper="A4"):
+    return len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper)))
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_pages_are_readable_on_a_phone_and_a_desktop(study, request, visit, tmp_path):
+    run = request.getfixturevalue(study)
+    for path in (run.folder / "report.html", *run.pages(tmp_path, **VISITS)[0]):
+        page = visit(path)
+        page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
+        for width in (1400, 400):
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate(FAULTS) == []
+
+
+def test_a_personal_page_prints_on_one_sheet(full, visit, tmp_path):
+    page = visit(full.pages(tmp_path, **VISITS)[0][0])
+    assert sheets(page, "A4") == sheets(page, "Letter") == 1
+
+
+def test_the_report_prints_its_folded_parts_and_still_maps(full, visit):
+    page = visit(full.folder / "report.html", width=690)
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("img:visible").count() == page.locator("img").count() > 20
+    assert not page.locator("canvas").is_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 690
+    assert sheets(page) <= 13
+
+
+def test_markup_in_ids_and_labels_shows_as_text(odd, visit, tmp_path):
+    for path in (odd.folder / "report.html", *odd.pages(tmp_path, participant_id=[ODD_ID])[0]):
+        page = visit(path)
+        text = page.inner_text("body")
+        assert all(name in text for name in (*ODD_NAMES, ODD_ID))
+        assert page.locator("img[src=x]").count() == 0
+
+
+def point_at(page, across, down):
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box = page.locator("canvas").bounding_box()
+    page.locator("canvas").hover(position={"x": across * box["width"], "y": down * box["height"]})
+    return page.inner_text("output")
+
+
+def test_the_surface_shows_each_region_where_anatomy_has_it(full, visit):
+    page = visit(full.folder / "report.html")
+    weights = full.model.weights().set_index("feature")
+    for view, back in (("left", 0.9), ("right", 0.1)):
+        page.select_option("#view", view)
+        weight = number(weights.loc["lateraloccipital_thickness", "weight"], 3, signed=True)
+        assert point_at(page, back, 0.6) == f"Lateral occipital thickness: {weight}"
+        assert "frontal" in point_at(page, 1 - back, 0.55)
+    page.select_option("#view", "left-medial")
+    assert point_at(page, 0.53, 0.56) == "Medial wall"
+    page.select_option("#layer", "pattern")
+    page.select_option("#view", "left")
+    pattern = number(weights.loc["lateraloccipital_thickness", "pattern"], 3, signed=True)
+    assert point_at(page, 0.9, 0.6).endswith(pattern)
+
+
+def test_the_surface_turns_by_mouse_and_keyboard(full, visit):
+    page = visit(full.folder / "report.html")
+    point_at(page, 0.5, 0.5)
+    start = page.evaluate(PIXELS)
+    page.mouse.down()
+    point_at(page, 0.7, 0.5)
+    page.mouse.up()
+    point_at(page, 0.5, 0.5)
+    dragged = page.evaluate(PIXELS)
+    page.keyboard.press("ArrowUp")
+    point_at(page, 0.5, 0.5)
+    assert len({start, dragged, page.evaluate(PIXELS)}) == 3
+
+
+def test_without_scripts_the_still_maps_stand_in(full, visit):
+    page = visit(full.folder / "report.html", java_script_enabled=False)
+    assert not page.locator("#viewer").is_visible()
+    assert page.locator("img[alt=Weights]").is_visible()

@@ -1,0 +1,47 @@
+import copy
+
+import pytest
+
+from nipype_orgp.report import wording
+from nipype_orgp.report.findings import Comparison, verdict
+
+BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
+
+
+@pytest.mark.parametrize(
+    ("intervals", "answer", "words"),
+    [
+        ((BETTER, BETTER, BETTER), "Yes", "It beat the binary GP"),
+        ((UNCLEAR, UNCLEAR, BETTER), "In part", "It beat the hippocampus alone; it did not clearly differ"),
+        ((UNCLEAR, None, UNCLEAR), "Not clearly", "It did not clearly differ"),
+        ((BETTER, WORSE, BETTER), "No", "It did worse than the multinomial logistic regression;"),
+        ((None, None, None), "Not measured", "no interval"),
+    ],
+)
+def test_the_verdict_follows_the_deciding_intervals(full, intervals, answer, words):
+    result = copy.deepcopy(full.metrics)
+    binary, multinomial, hippocampus = (one["difference"] for one in result["baselines"].values())
+    deciding = (binary["contrasts"]["boundary"], multinomial["ordinal"], hippocampus["ordinal"])
+    for part, ends in zip(deciding, intervals, strict=True):
+        part["balanced_accuracy_ci"] = ends
+    assert verdict(result).answer == answer
+    assert words in verdict(result).reason
+
+
+@pytest.mark.parametrize(
+    ("key", "outcome"), [("auc", "worse"), ("mae", "better"), ("balanced_log_loss", "better")]
+)
+def test_lower_is_better_for_errors(key, outcome):
+    assert Comparison(key, "", {}, {}, {f"{key}_ci": WORSE}).outcome == outcome
+
+
+def test_numbers_never_overstate():
+    assert [wording.p_value(p) for p in (0, 0.001, 0.0496, 0.5)] == [
+        "p < 0.0001",
+        "p = 0.0010",
+        "p = 0.0496",
+        "p = 0.50",
+    ]
+    assert [wording.chance(p) for p in (0, 0.004, 0.5, 0.999)] == ["<1%", "<1%", "50%", ">99%"]
+    assert wording.number(-0.001, signed=True) == "0.00"
+    assert wording.with_interval({"auc": None, "auc_ci": None}, "auc") == "n/a"

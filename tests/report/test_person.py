@@ -1,0 +1,151 @@
+import re
+import subprocess
+import sys
+from decimal import Decimal
+from math import nan
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from nipype_orgp.model import FLAGS
+from nipype_orgp.report.axis import Axis
+from nipype_orgp.report.names import page_names
+from nipype_orgp.report.person import round_together
+from nipype_orgp.report.trajectory import Trajectory, Visit, latest
+from nipype_orgp.report.wording import MINUS, number
+from tests.report.studies import text_of
+
+
+def column(path, table):
+    """The exact and the printed numbers of one table."""
+    rows = re.search(rf'id="{table}".*?</table>', path.read_text(encoding="utf-8"), re.DOTALL)[0]
+    cells = re.findall(r'<data value="(.*?)">(.*?)</data>', rows)
+    return [float(exact) for exact, _ in cells], [Decimal(shown.replace(MINUS, "-")) for _, shown in cells]
+
+
+def test_contributions_and_the_constant_add_up_to_the_score(full, tmp_path):
+    pages, predictions = full.pages(tmp_path, participant_id=list("abcdef"))
+    for page, score in zip(pages, predictions["orchid"], strict=True):
+        exact, shown = column(page, "sum")
+        assert exact[-1] == score
+        assert sum(exact[:-1]) == pytest.approx(score, abs=1e-12)
+        assert sum(shown[:-1]) == shown[-1] == Decimal(f"{score:.3f}")
+        others, printed = column(page, "others")
+        assert len(others) + len(exact[:-3]) == len(full.model.features)
+        assert sum(printed) == shown[-3]
+        assert max(map(abs, others)) <= min(map(abs, exact[:-3]))
+
+
+def test_a_page_shows_the_prediction_and_its_prior(full, tmp_path):
+    (page,), predictions = full.pages(tmp_path, participant_id=["a"], flags=["asymmetry"])
+    one, text = predictions.iloc[0], text_of(page)
+    low, high = stats.norm.interval(0.95, one["orchid"], one["orchid_sd"])
+    assert f"ORCHID score {number(one['orchid'])} 95% interval {number(low)} to {number(high)}" in text
+    assert f"Most probable class {one['predicted']} " in text
+    assert f"Plausible classes {one['class_low']}" in text
+    for words in ("research use only", "equally common", "Simulated model", FLAGS["asymmetry"], "csf:tau"):
+        assert words in text
+    assert "Over time" not in text
+
+    (page,), predictions = full.pages(tmp_path, participant_id=["a"], prevalence=[0.695, 0.2, 0.1, 0.005])
+    assert "prevalence: CTL 69.5%, MCI-s 20%, MCI-c 10%, AD 0.5%." in text_of(page)
+    assert "equally common" not in text_of(page)
+    assert f'<data value="{predictions["p_AD"][0]}">' in page.read_text(encoding="utf-8")
+
+
+def test_warnings_appear_only_where_they_apply(odd, volumes, tmp_path):
+    assert "found no signal" in text_of(odd.pages(tmp_path, participant_id=["a"])[0][0])
+    assert not re.search("no signal|imulated", text_of(volumes.pages(tmp_path, participant_id=["a"])[0][0]))
+
+
+def test_a_person_gets_one_page_with_the_slope_of_their_long_scans(volumes, tmp_path):
+    pages, predictions = volumes.pages(
+        tmp_path,
+        participant_id=["a"] * 6 + ["b"],
+        session_id=["m24", "bl", "m06"] * 2 + ["bl"],
+        stream=["cross"] * 3 + ["long"] * 3 + ["cross"],
+        years=[2, 0, 0.5] * 2 + [0],
+    )
+    assert (
+        [page.name for page in pages]
+        == sorted(path.name for path in tmp_path.iterdir())
+        == ["a.html", "b.html"]
+    )
+    scores = predictions["orchid"]
+    slope = re.search(r'id="slope" value="(.*?)"', pages[0].read_text(encoding="utf-8"))[1]
+    assert float(slope) == pytest.approx(stats.linregress([2, 0, 0.5], scores[3:6]).slope)
+    assert column(pages[0], "sum")[0][-1] == scores[0]
+
+
+def scan(session, years, score, long=False):
+    return Visit(0, session, years, long, score, 0.3, "CTL", [])
+
+
+def test_the_slope_and_its_interval_are_least_squares():
+    years, scores = [0, 0.5, 1.1, 3], [0.1, 0.5, 0.4, 1.3]
+    found = Trajectory.of([scan("undated", nan, 9), *map(scan, "abcd", years, scores)])
+    fit = stats.linregress(years, scores)
+    assert (found.slope, found.intercept) == pytest.approx((fit.slope, fit.intercept))
+    assert found.slope_interval == pytest.approx(stats.t.interval(0.95, 2, fit.slope, fit.stderr))
+    assert len(found.visits) == 5
+
+
+def test_streams_never_mix():
+    cross, long = [scan("bl", 0, 0), scan("m12", 1, 1)], [scan("bl", 0, 5, True), scan("m24", 2, 9, True)]
+    assert Trajectory.of(cross + long).slope == 2
+    assert Trajectory.of(cross + long[1:]).slope == 1
+    assert Trajectory.of(cross[:1] + long[1:]) is None
+    assert latest(cross + long) == cross[1]
+    assert latest(long) == long[1]
+
+
+@pytest.mark.parametrize("years", [nan, 0])
+def test_scans_without_distinct_times_get_an_order_but_no_slope(years):
+    found = Trajectory.of([scan("ses-10", years, 1), scan("ses-2", years, 0)])
+    assert found.slope is None
+    assert [visit.session for _, visit in found.points] == ["ses-2", "ses-10"]
+
+
+@given(st.lists(st.floats(-50, 50), min_size=1, max_size=80))
+def test_rounding_keeps_the_total_and_moves_no_value_by_more_than_a_digit(values):
+    rounded = round_together(np.array(values), sum(values))
+    assert sum(Decimal(f"{value:.3f}") for value in rounded) == Decimal(f"{sum(values):.3f}")
+    assert np.abs(rounded - values).max() <= 0.001 + 1e-9
+
+
+@given(
+    st.sets(st.text("aA./\\~_ -é:", min_size=1, max_size=3) | st.text(min_size=1, max_size=300), max_size=30)
+)
+def test_file_names_are_safe_and_distinct_on_any_disk(ids):
+    names = page_names(ids).values()
+    assert len({name.casefold() for name in names}) == len(ids)
+    assert all(re.fullmatch(r"\w[\w~-]{0,99}\.html", name, re.ASCII) for name in names)
+
+
+def test_ordinary_ids_keep_their_names():
+    names = page_names(["sub-007", "002_S_0295", "NUL", "Ab", "aB"])
+    assert [names["sub-007"], names["002_S_0295"]] == ["sub-007.html", "002_S_0295.html"]
+    assert all("~" in names[one] for one in ("NUL", "Ab", "aB"))
+
+
+@given(st.lists(st.floats(-1e4, 1e4), min_size=1, max_size=5))
+def test_an_axis_holds_its_values_and_a_few_ticks(values):
+    axis = Axis.around(*values)
+    assert all(0 < axis.at(value) < 100 for value in values)
+    assert 2 <= len({text for _, text in axis.ticks}) == len(axis.ticks) <= 7
+
+
+def test_personal_pages_need_no_matplotlib(volumes, tmp_path):
+    script = (
+        "import sys; from nipype_orgp.steps.predict import predict_scans as run;"
+        "run(sys.argv[1], [sys.argv[2]], sys.argv[3] + '/p.tsv', report=sys.argv[3]);"
+        "print('matplotlib' in sys.modules)"
+    )
+    scans = tmp_path / "scans.tsv"
+    scans.write_text("".join((volumes.folder / "features.tsv").read_text().splitlines(keepends=True)[:3]))
+    command = [sys.executable, "-c", script, volumes.folder / "model.json", scans, tmp_path]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False\n"
+    assert len(list(tmp_path.glob("*.html"))) == 2

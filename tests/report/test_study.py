@@ -1,0 +1,180 @@
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from nipype_orgp import InputError, __version__
+from nipype_orgp.errors import Exclusion
+from nipype_orgp.model import FLAGS
+from nipype_orgp.options import PAPER_CLASSES, Evaluation
+from nipype_orgp.report import census
+from nipype_orgp.report.methods import REFERENCES, write_methods
+from tests.report.studies import LONG_NAMES, ODD_NAMES, Run, people, text_of
+
+
+def text(run):
+    return text_of(run.folder / "report.html")
+
+
+def test_the_result_comes_first_and_equals_the_metrics(full):
+    page, metrics = text(full), full.metrics
+    main = metrics["contrasts"]["all"]
+    low, high = main["auc_ci"]
+    opening = page[: page.index("Contrast People")]
+    assert f"independent test on {metrics['n']} simulated people" in opening
+    assert f"AUC of {main['auc']:.2f} (95% CI {low:.2f} to {high:.2f})" in opening
+    assert "p = 0.050 19 permutations" in opening
+    assert len(metrics["designs"]) == 3
+    for result in metrics["designs"].values():
+        rows = page[page.index(result["title"]) :]
+        for one in result["contrasts"].values():
+            low, high = (100 * end for end in one["balanced_accuracy_ci"])
+            assert f"{one['title']} {one['n']} {one['balanced_accuracy']:.1%} {low:.1f} to {high:.1f}" in rows
+
+
+def test_tests_coverage_and_shares_equal_their_sources(full):
+    page, metrics = text(full), full.metrics
+    group = metrics["designs"]["cross_validation"]["groups"]["unstable"]
+    assert f"unstable (n = {group['n']}) {group['tests']['CTL']['ks']:.2f} p" in page
+    for name, one in metrics["ranges"]["classes"].items():
+        assert f"{name} {one['coverage']:.1%}" in page
+    for block in full.model.block_shares().itertuples():
+        assert f"{block.block} {block.features} {block.prior_variance:.2g} {block.share:.0%}" in page
+
+
+def test_everyone_is_accounted_for(full):
+    page = text(full)
+    assert re.search(r"entorhinal[^.]* 1 sim-0004", page)
+    assert "no label in the participants' sheet 2 sim-0359, sim-0360" in page
+    assert f"implausible {FLAGS['implausible']} 1 sim-0006" in page
+
+
+def test_demographics_describe_each_cohort_and_nothing_private(full):
+    sheet = pd.read_csv(full.study.participants, sep="\t").query("participant_id != 'sim-0004'")
+    page = text(full)
+    for cohort, title in (("A", "Training cohort Group"), ("B", "Test cohort (cohort = B)")):
+        group = sheet[(sheet["cohort"] == cohort) & (sheet["group"] == "AD")]
+        age, women = group["age"], sum(group["sex"] == "F")
+        row = f"AD {len(group)} {age.mean():.1f} ({age.std():.1f}) F: {women}"
+        assert row in page[page.index(title) :][:600]
+    assert "Private Road" not in page
+
+
+def test_methods_follow_the_run(full, volumes):
+    methods = write_methods(full.model, full.metrics, ["7.4.1"])
+    controls = sum(full.metrics["sites"]["adapted"].values())
+    for words in ("3-fold", "seed 7", "ComBat", "age and sex", f"{controls} randomly chosen", __version__):
+        assert words in methods.text
+    assert methods.references == list(REFERENCES.values())
+
+    plain = write_methods(volumes.model, volumes.metrics, ["7.4.1", "6", ""])
+    assert "FreeSurfer (6 and 7.4.1; version not recorded for some scans;" in plain.text
+    assert "repeated 2 times" in plain.text
+    for word in ("ComBat", "Johnson", "Desikan", "thickness", "permutation", "independent", "simulated"):
+        assert word not in " ".join([plain.text, *plain.references])
+
+
+def test_simulated_data_and_no_signal_are_said_first_and_on_every_figure(odd, volumes):
+    for words in ("Simulated data", "found no signal"):
+        assert words in text(odd).split("In cross-validation")[0]
+        assert all(words in path.read_text(encoding="utf-8") for path in odd.folder.glob("figures/*.svg"))
+        assert words not in text(volumes)
+    assert "not clearly better than chance" in text(odd)
+
+
+def test_labels_are_not_read_as_mathtext_or_dropped_from_legends(odd):
+    svg = (odd.folder / "figures" / "cross_validation_clinical.svg").read_text(encoding="utf-8")
+    assert ODD_NAMES[0] == "_<b>$a$</b>"
+    assert "_&lt;b&gt;$a$&lt;/b&gt;" in svg
+    assert "$\\q$ &lt;i&gt;" in svg
+
+
+def test_long_class_names_go_by_number(seven):
+    assert " ".join(LONG_NAMES) in text(seven)
+    assert "told classes 1 to 3 from classes 4 to 7" in text(seven)
+
+
+def test_the_file_is_small_and_names_no_folder(full):
+    page = (full.folder / "report.html").read_text(encoding="utf-8")
+    assert len(page) < 4_000_000
+    assert str(full.folder.parent) not in page
+    assert set(re.findall(r'(?:src|href)="(#|data:|[^"]*)', page)) == {"#", "data:"}
+
+
+def test_a_volumes_model_has_no_surface(volumes, full):
+    assert "<canvas" not in (volumes.folder / "report.html").read_text(encoding="utf-8")
+    assert "<canvas" in (full.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_rerun_is_identical_and_clears_only_its_own_stale_figures(volumes, tmp_path):
+    figures = tmp_path / "figures"
+    figures.mkdir()
+    (figures / "pooled_roc.png").touch()
+    (figures / "mine.png").touch()
+    assert (
+        volumes.report(tmp_path / "report.html", formats=["pdf"]).read_bytes()
+        == (volumes.folder / "report.html").read_bytes()
+    )
+    assert not (figures / "pooled_roc.png").exists()
+    assert (figures / "mine.png").exists()
+    assert (figures / "cross_validation_roc.pdf").read_bytes().startswith(b"%PDF")
+    assert round(Image.open(figures / "cross_validation_roc.png").info["dpi"][0]) == 300
+
+
+def test_wrong_inputs_are_refused(volumes, seven, tmp_path):
+    with pytest.raises(InputError, match="do not describe the same people"):
+        volumes.report(tmp_path / "report.html", model_file=seven.folder / "model.json")
+    with pytest.raises(InputError, match=r"lacks metrics\.json"):
+        volumes.report(tmp_path / "report.html", evaluation_dir=tmp_path)
+    sheet = shutil.copy(volumes.study.participants, tmp_path / "sheet.tsv")
+    with pytest.raises(InputError, match="overwrite an input"):
+        volumes.report(sheet, study=replace(volumes.study, participants=sheet))
+    assert [path.name for path in tmp_path.iterdir()] == ["sheet.tsv"]
+
+
+def test_a_test_cohort_of_controls_alone_and_a_messy_sheet(tmp_path):
+    features, sheet = people(120)
+    sheet["cohort"] = sheet["cohort"].where(sheet["group"] == "CTL", "A")
+    sheet["age"] = sheet["age"].astype(str).mask(sheet["age"] > 82, "over 82")
+    sheet["sex"] = sheet["sex"].mask(sheet["age"] < "75", sheet["sex"].str.lower())
+    sheet.loc[sheet.index[sheet["cohort"] == "B"][0], "age"] = "-4"
+    evaluation = Evaluation(folds=2, test=("cohort", "B"), nprocs=1)
+    run = Run.of(tmp_path, features.iloc[:, :4], sheet, evaluation, order=PAPER_CLASSES)
+    metrics = run.metrics
+    metrics["designs"] = {"independent": metrics["designs"]["independent"]}
+    (tmp_path / "metrics.json").write_text(json.dumps(metrics))
+    page = text_of(run.report())
+    assert "could not be measured" in page
+    assert not re.search(r"\b(None|nan)\b", page)
+    controls = sheet[sheet["cohort"] == "B"]
+    ages = pd.to_numeric(controls["age"], errors="coerce").where(lambda age: age > 0)
+    assert f"CTL {len(controls)} {ages.mean():.1f} ({ages.std():.1f})" in page
+    assert re.search(rf"[Ff]: {sum(controls['sex'].str.upper() == 'F')} \(", page)
+
+
+def test_lists_of_people_stay_short_and_count_everyone():
+    excluded = [Exclusion(f"s{k}", f"its ICV is {k % 3000}") for k in range(60_000)]
+    metrics = {"cohort": {"unlisted": [f"u{k}" for k in range(9000)]}, "sites": {"unscored": {"X": ["x1"]}}}
+    tallies = census.left_out(metrics, excluded)
+    assert sum(one.n for one in tallies) == 69_001
+    assert sum(len(one.text + one.who) for one in tallies) < 10_000
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("no row in /home/a/study/csf.tsv", "no row in csf.tsv"),
+        ("not in '/home/Jo Smith/my data/t.csv' or /data/b.csv.", "not in 't.csv' or b.csv."),
+        (r"see C:\Users\Jo\sheet.xlsx", "see sheet.xlsx"),
+        ("in ~/x/y.tsv", "in y.tsv"),
+        ("stats/lh.aparc.stats is missing (see scripts/recon-all.log)", None),
+        ("age is n/a, and 3 / 4 of lh/rh", None),
+    ],
+)
+def test_folders_are_cut_from_messages(message, shown):
+    metrics = {"cohort": {"unlisted": []}, "sites": {"unscored": {}}}
+    assert census.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)
