@@ -168,9 +168,7 @@ def simulated(scratch: Path, size: int) -> Path:
 
 
 def print_results(costs: dict[int, dict[str, tuple[float, float]]], jobs: list[Job]) -> None:
-    print(
-        f"Simulated subjects; {os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n"
-    )
+    print(f"Simulated subjects; {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| subjects | " + " | ".join(f"{size:,}" for size in costs) + " |\n|---|" + "---:|" * len(costs))
     for job in jobs:
         cells = [

@@ -1,12 +1,9 @@
 """The `orgp` command. Each subcommand imports its libraries only when it runs, so that `--help` is quick."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 import click
 
 from .. import __version__
-from . import models, results, study, tables
+from . import bids, models, results, study, tables
 from .console import Console
 
 
@@ -30,7 +27,6 @@ for _command in (
     models.adapt,
     results.evaluate,
     results.maps,
+    bids.bids,
 ):
     main.add_command(_command)
-if find_spec(f"{__name__}.bids"):
-    main.add_command(import_module(f"{__name__}.bids").bids)

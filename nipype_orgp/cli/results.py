@@ -16,7 +16,7 @@ map_options = options.together(
         type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
         multiple=True,
         default=["png"],
-        help="Also write the brain figures in this format. Repeatable.",
+        help="Also write the figures in this format. Repeatable.",
     ),
     click.option("--volume", type=options.FILE, help="Your own aparc+aseg volume to draw on."),
     click.option("--annot", type=options.FILE, nargs=2, metavar="LH RH", help="Your own .annot files."),

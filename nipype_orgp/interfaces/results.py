@@ -1,5 +1,6 @@
 """Interfaces that make what goes into a paper: the evaluation, the maps and the report."""
 
+import multiprocessing
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +48,25 @@ class ORGPEvaluate(Step):
             "excluded_file": out / "excluded.tsv",
         }
 
+    def run(self, *arguments: Any, **inputs: Any) -> Any:
+        others = set(multiprocessing.active_children())
+        try:
+            return super().run(*arguments, **inputs)
+        finally:
+            # joblib keeps idle workers for five minutes, and a MultiProc worker cannot end before they do.
+            if multiprocessing.parent_process() and set(multiprocessing.active_children()) - others:
+                from joblib.externals.loky import get_reusable_executor
 
-class _MapsInputs(ContentInputs):
+                get_reusable_executor(reuse=True).terminate(kill_workers=True)
+
+
+class _FormatInputs(ContentInputs):
+    formats = InputMultiObject(traits.Enum("png", "pdf", "svg"), desc="figure formats; PNG is always written")
+
+
+class _MapsInputs(_FormatInputs):
     model_file = InputFile(mandatory=True, desc="a trained model")
     fold_weights_file = InputFile(desc="from ORGPEvaluate, to show each weight's stability")
-    formats = InputMultiObject(traits.Enum("png", "pdf", "svg"), desc="figure formats; PNG is always written")
     volume = InputFile(desc="your own aparc+aseg volume")
     annot = traits.Tuple(InputFile(), InputFile(), desc="your own (left, right) .annot files")
     out_dir = specs.out_name("maps")
@@ -88,7 +103,7 @@ class WeightMaps(Step):
         }
 
 
-class _ReportInputs(specs.StudyInputs, specs.EvaluationInputs):
+class _ReportInputs(specs.StudyInputs, specs.EvaluationInputs, _FormatInputs):
     model_file = InputFile(mandatory=True, desc="from ORGPFit")
     features_file = InputFile(mandatory=True, desc="from ExtractFeatures")
     evaluation_dir = InputFolder(mandatory=True, desc="from ORGPEvaluate")
@@ -115,6 +130,6 @@ class StudyReport(Step):
             out,
             study=specs.study_of(given),
             evaluation=specs.evaluation_of(given),
-            **specs.only(given, "model_file", "evaluation_dir", "maps_dir", "features_file"),
+            **specs.only(given, "model_file", "evaluation_dir", "maps_dir", "features_file", "formats"),
         )
         return {"report_dir": out.parent, "report_file": out}

@@ -163,4 +163,5 @@ def test_a_command_imports_only_what_it_uses(commands, tmp_path):
 def test_every_command_and_option_has_help():
     for command in main.commands.values():
         assert command.help and "Usage" in succeed(command.name, "--help").stdout
-        assert all(option.help for option in command.params if option.param_type_name == "option")
+        options = [one for one in command.params if one.param_type_name == "option"]
+        assert all(option.help or option.hidden for option in options)

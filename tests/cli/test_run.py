@@ -79,7 +79,9 @@ def test_with_nothing_changed_nothing_is_recomputed_and_lost_results_come_back(f
 
 def test_a_changed_scan_and_an_added_one_give_the_new_result(first, study):
     before = contents(first.out)
-    shrink_hippocampus(max(first.subjects.iterdir()))
+    shrink_hippocampus(
+        first.subjects / read(study.participants).query("group == 'CTL'")["participant_id"].max()
+    )
     shutil.copytree(study.subjects / first.unusable[1], first.subjects / "unlisted")
     assert redone(succeed(*arguments(first.folder)).stderr) == STEPS
     assert (first.out / "model.json").read_bytes() != before["model.json"]

@@ -73,7 +73,16 @@ def test_fit_and_predict_with_every_option(study, tmp_path, node_folder):
 def test_evaluate_with_every_option(study, tmp_path, node_folder):
     options = {"folds": 3, "repeats": 2, "seed": 5, "permutations": 3, "split": "AD", "clinical": "mmse_12m"}
     flags = [f"--{name}={value}" for name, value in options.items()]
-    succeed("evaluate", study.subjects, "--participants", study.participants, *flags, "-o", tmp_path / "cli")
+    succeed(
+        "evaluate",
+        study.subjects,
+        "--participants",
+        study.participants,
+        *flags,
+        "--nprocs=1",
+        "-o",
+        tmp_path / "cli",
+    )
     evaluate = interfaces.ORGPEvaluate(features_file=study.subjects, participants_file=study.participants)
     folder = evaluate.run(cwd=node_folder, **options).outputs.evaluation_dir
     assert contents(Path(folder)) == contents(tmp_path / "cli")
