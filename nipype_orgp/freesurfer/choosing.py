@@ -80,7 +80,7 @@ def _require(measured: Measurements, names: Sequence[str], *, for_model: bool) -
         remedy = (
             "The model needs every feature that it was trained on."
             if for_model
-            else "Add the tables that hold them, or pass --features available to go on with the rest."
+            else "Pass --features available to go on with the rest, or add a source that holds them."
         )
         nearest = "" if lacking[0] in BY_FEATURE else hint(lacking[0], [*PAPER_FEATURES])
         raise InputError(

@@ -21,8 +21,8 @@ _THICKEST = ("entorhinal", "temporalpole", "frontalpole")
 # Against the typical share of the ICV. Atrophy shrinks the small structures most, and swells the ventricles.
 _LARGE_TISSUE = (0.4, 1.8)
 _TISSUE = (0.2, 2.3)
-_CALLOSUM = (0.15, 4)
-_FLUID = (0, 20)
+_CALLOSUM = (0.15, 4.0)
+_FLUID = (0.0, 20.0)
 # The larger side over the smaller.
 _LOPSIDED_THICKNESS = 1.6
 _LOPSIDED_MEAN_THICKNESS = 1.1

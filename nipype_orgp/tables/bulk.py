@@ -42,6 +42,9 @@ def read_bulk(text: str, delimiter: str, sample: Table, keep_text: Collection[st
         or text.split("\n", start)[start - 1].count(delimiter) >= width
     ):
         return None
+    lines = text.count("\n") + (not text.endswith("\n"))
+    if text.count(delimiter) < (width - 1) * (lines - start + 1):
+        return None  # short rows, which pandas would pad however many cells that makes
     kept = {name_key(name) for name in (*keep_text, sample.id_column)}
     names = list(sample.cells)
     numeric = [
@@ -66,7 +69,7 @@ def read_bulk(text: str, delimiter: str, sample: Table, keep_text: Collection[st
         return None
     for name in set(names).difference(numeric):
         cells[name] = pd.Series([unguard(cell.strip()) for cell in cells[name].fillna("")], dtype=object)
-    has_every_line = start - 1 + len(cells) == text.count("\n") + (not text.endswith("\n"))
+    has_every_line = start - 1 + len(cells) == lines
     if not has_every_line or not all(cells[sample.id_column]) or np.isinf(cells[numeric].to_numpy()).any():
         return None
     return replace(sample, cells=cells, row_numbers=np.arange(start, start + len(cells)))

@@ -33,7 +33,8 @@ def is_workbook(path: Path) -> bool:
 def read_text(path: Path) -> tuple[str, str]:
     """Return a text file's content, and the mark between its cells."""
     data = _read_bytes(path)
-    limits.check_limit(data.count(b"\n") - 1, limits.SUBJECTS, "rows", path, _SPLIT)
+    lines = data.count(b"\n") or data.count(b"\r")
+    limits.check_limit(lines - 1, limits.SUBJECTS, "rows", path, _SPLIT)
     text = _decode(data, path)
     return text, _delimiter(text)
 
