@@ -34,13 +34,13 @@ class Join:
         site: str | None = None,
         *,
         sites: Sequence[str] = (),
-        numeric: Collection[str] = (),
+        numeric: Collection[str] | None = None,
     ) -> None:
         """Add the covariates and the site from the given row of `sheet` for each scan."""
         part = sheet.take(rows[rows >= 0])
         values = {
             name: measurements(part, name, self.missing.get(name))
-            if name in numeric or part.is_numeric(name)
+            if (part.is_numeric(name) if numeric is None else name in numeric)
             else covariate_categories(part, name)
             for name in covariates
         }
@@ -109,7 +109,7 @@ def attach(
     extra: Mapping[str, Table] | None = None,
     blocks: Mapping[str, Sequence[str]] | None = None,
     sites: Sequence[str] = (),
-    numeric: Collection[str] = (),
+    numeric: Collection[str] | None = None,
     missing: Mapping[str, Collection[float]] | None = None,
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """Add what a model needs beyond MRI to every scan of `table`; return the complete scans, and the others.

@@ -126,9 +126,9 @@ def _disagreement(table: Table, rows: pd.DataFrame, clashes: pd.DataFrame) -> In
         if count == 50:
             lines.append(f"  and {people.ngroups - count:,} more")
             break
-        cells = table.cells.iloc[theirs["row"]]
+        part = table.take(theirs["row"].to_numpy())
         differing = clashes.columns[clashes.loc[theirs.index[0]]]
-        values = [f"{name} is {' or '.join(cells[table.column(name)].unique())}" for name in differing[:3]]
+        values = [f"{name} is {' or '.join(part.text(name).unique())}" for name in differing[:3]]
         lines.append(f"  {f'{person} {session}'.strip()}  {'; '.join(values)}")
     lines.append("Keep one row for each, or tell their visits apart in a session_id column.")
     return InputError("\n".join(lines))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import limits
 from ..errors import Exclusion, InputError, hint, listing, refuse_unusable
-from ..freesurfer import DESCRIPTORS, Scans, read_scans
+from ..freesurfer import DESCRIPTORS, SESSION_COLUMNS, Scans, read_scans
 from ..options import Study
 from ..output import PathLike
 from ..tables import Table, as_table, read_table
@@ -120,9 +120,9 @@ def load_cohort(
 
 def read_extra(path: PathLike, id_column: str | None) -> Table:
     """Read an extra table, by the sheet's `id_column` if it has that too."""
-    table = read_table(path)
+    table = read_table(path, keep_text=(*SESSION_COLUMNS, *filter(None, [id_column])))
     column = table.find(id_column) if id_column else None
-    return read_table(path, id_column=column) if column and column != table.id_column else table
+    return replace(table, named_id=column) if column else table
 
 
 def _assemble(

@@ -57,9 +57,9 @@ def simulate_groups(
     site = np.empty(n, dtype=object)
     for cohort, names in SITES.items():
         site[cohorts == cohort] = rng.choice(names, np.count_nonzero(cohorts == cohort))
-    noise = 0.9 + 1.1 * typical["severity"].to_numpy()  # controls sit at the test's ceiling
-    mmse = typical["mmse"].to_numpy() + noise * (rng.standard_normal(n) - 0.9 * deviation)
-    decline = 2.0 * severity.clip(0) ** 2 + 0.6 * noise * rng.standard_normal(n)
+    noise = 1.2 + 1.2 * typical["severity"].to_numpy()  # controls sit at the test's ceiling
+    mmse = typical["mmse"].to_numpy() + noise * (rng.standard_normal(n) - 0.4 * deviation)
+    decline = 2.0 * severity.clip(0) ** 2 + 0.8 * noise * rng.standard_normal(n)
     people = pd.DataFrame(
         {
             "group": groups,

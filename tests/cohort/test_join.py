@@ -62,6 +62,14 @@ def test_an_earlier_step_s_reason_is_kept(tmp_path):
     assert cohort.excluded == earlier
 
 
+@pytest.mark.parametrize("scans", ["a! b! c", "c"])
+def test_with_nobody_left_it_is_an_error(tmp_path, scans):
+    csf = write(tmp_path, "csf.csv", "id,tau", "a,1", "b,2", "b,2")
+    options = {"covariates": ("age",), "site": "site", "extra": {"csf": csf}, "skip_invalid": True}
+    with pytest.raises(InputError, match=r"(?s)2 of 2 .*No usable subject"):
+        load(tmp_path, scans, "id,group,age,site", "a,0,1,X", "b,1,2,X", "c,,3,X", **options)
+
+
 def test_a_class_that_loses_everyone_is_named(tmp_path):
     with pytest.raises(InputError, match="Nobody usable is left in the class 2"):
         load(tmp_path, "a b c!", "id,group", "a,0", "b,1", "c,2", skip_invalid=True)
@@ -176,3 +184,13 @@ def test_oasis(real_data):
     assert cohort.classes == ("0", "0.5", "1")
     assert np.bincount(cohort.stages).tolist() == [95, 68, 25]
     assert len(cohort.unlisted) == 403 - 188
+
+
+def test_a_long_extra_table_is_joined_by_the_named_id(tmp_path):
+    rows = [f"{n}.5,{n:04d}" for n in range(1, 6000)]
+    csf = write(tmp_path, "csf.csv", "tau,code", *rows, rows[6])
+    arguments = (tmp_path, "0007 0012", "group,code", "0,0007", "1,0012")
+    assert load(*arguments, id="code", extra={"csf": csf}).table["csf:tau"].tolist() == [7.5, 12.5]
+    write(tmp_path, "csf.csv", "tau,code", *rows, "9,0007")
+    with pytest.raises(InputError, match=r"0007  tau is 7\.5 or 9"):
+        load(*arguments, id="code", extra={"csf": csf})

@@ -110,6 +110,11 @@ def test_with_a_model_s_codes_a_cell_is_read_alike_whoever_else_is_there(rows):
     assert list(reasons(excluded)) == ["a" for row in rows if not row]
 
 
+def test_a_model_s_category_stays_one_when_it_looks_like_a_number():
+    table, _ = attach(frame(who="a,b", school="1,2.0"), participants=None, covariates=["school"], numeric=[])
+    assert table["school"].tolist() == ["1", "2"]
+
+
 def test_read_labels():
     assert read_labels(SCANS, sheet(who="b,a", dx="ad,CTL"), "DX").tolist() == ["CTL", "CTL", "AD", "AD", ""]
     by_visit = sheet(who="a,a", visit="2,1", dx="1.0,0")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,10 +29,13 @@ def test_the_groups_have_the_paper_s_sizes(study):
     assert (counts["B", "CTL"], counts["B"][["MCI-s", "MCI-c"]].sum(), counts["B", "AD"]) == (110, 119, 119)
 
 
-def test_the_visits_lead_to_the_same_sheet(study, tmp_path):
+def test_the_visits_lead_to_the_same_sheet_and_the_tutorial_s_counts(study, tmp_path, caplog):
+    caplog.set_level("INFO")
     found = pd.read_csv(export_labels(study.visits, tmp_path / "p.tsv"), sep="\t")
     intended = pd.read_csv(study.participants, sep="\t")
     pd.testing.assert_frame_equal(found.assign(sex=found["sex"].str[0])[list(intended)], intended)
+    tutorial = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    assert "\n".join(["```text", *caplog.messages, "```"]) in tutorial
 
 
 def test_everyone_is_usable_and_unflagged(study):
