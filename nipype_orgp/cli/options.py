@@ -30,7 +30,10 @@ def comma_list(ctx: click.Context, param: click.Parameter, text: str | None) -> 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[float, ...] | None:
     items = comma_list(ctx, param, text)
-    return None if items is None else tuple(click.FLOAT.convert(item, param, ctx) for item in items)
+    try:
+        return None if items is None else tuple(map(float, items))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of numbers, such as 0.5,0.3,0.1,0.1.") from None
 
 
 def _pair(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, str] | None:

@@ -105,7 +105,7 @@ class EvaluationInputs(TrainingInputs, EvaluationColumns):
 
 
 def study_of(given: dict[str, Any]) -> Study:
-    return Study(participants=given["participants_file"], **{"features": None, **_settings(Study, given)})
+    return Study(participants=given["participants_file"], **_settings(Study, {"features": None, **given}))
 
 
 def evaluation_of(given: dict[str, Any]) -> Evaluation:

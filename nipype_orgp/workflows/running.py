@@ -47,6 +47,10 @@ def run_workflow(
     in `plugin_args` takes the place of the line of progress for each node.
     """
     work = Path(work_dir).absolute()
+    if re.search(r"\[[^/]*\]", str(work.resolve())):  # Nipype globs for its own files without escaping
+        raise InputError(
+            f"Nipype cannot work in {work}, as the path has [brackets]. Choose another --work-dir."
+        )
     wf.base_dir = str(work)
     wf.config["execution"] = {
         **wf.config.get("execution", {}),

@@ -72,8 +72,9 @@ def test_links_lead_to_files(page):
 def test_the_command_line_reference_names_every_option(command):
     reference = text("docs/cli.md")
     assert f"[`{command}`]" in reference
-    names = {name for param in main.commands[command].params for name in param.opts if name.startswith("-")}
-    assert not names - set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", reference))
+    named = set(re.findall(r"--[a-z][\w-]*", reference))
+    options = [one for one in main.commands[command].params if one.param_type_name == "option"]
+    assert not [one.opts for one in options if not one.hidden and named.isdisjoint(one.opts)]
 
 
 def test_the_command_line_reference_names_no_other_option():

@@ -95,6 +95,13 @@ def test_a_workers_programs_end_with_the_run(number, tmp_path, pytestconfig):
     assert run.returncode == -number
 
 
+def test_odd_work_folders_work_or_are_refused_up_front(tmp_path):
+    nodes = run_workflow(graph("a", "b", chained=True), work_dir=tmp_path / "é 'x' $y *")
+    assert Path(nodes["toy1"].get_output("out_file")).read_text() == "b"
+    with pytest.raises(InputError, match="brackets"):
+        run_workflow(graph("a"), work_dir=tmp_path / "run[1]")
+
+
 def test_an_unknown_plugin_gets_a_hint(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'MultiProc'"):
         run_workflow(graph("a"), plugin="multiprocess", work_dir=tmp_path)
