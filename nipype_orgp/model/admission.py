@@ -100,6 +100,7 @@ def _joined(
         blocks=columns.blocks,
         sites=pipeline.sites,
         numeric=[name for name, levels in columns.covariates.items() if levels is None],
+        missing=columns.missing,
     )
 
 

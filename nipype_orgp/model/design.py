@@ -21,15 +21,22 @@ class Columns:
     blocks: dict[str, list[str]]  # the MRI features first
     covariates: dict[str, list[str] | None]  # a category's levels, or None for a number
     site: str | None
+    #: For each numeric column from a sheet, the codes (-4, 999) that training shows cannot be measurements.
+    missing: dict[str, list[float]]
 
     @classmethod
     def of(cls, cohort: Cohort) -> Columns:
+        from ..cohort import missing_codes  # a plain model is scored without loading it
+
         table = cohort.table
         levels = {
             name: None if pd.api.types.is_numeric_dtype(table[name]) else sorted(table[name].unique())
             for name in cohort.covariates
         }
-        return cls({name: list(features) for name, features in cohort.blocks.items()}, levels, cohort.site)
+        blocks = {name: list(features) for name, features in cohort.blocks.items()}
+        numbers = [name for name in levels if levels[name] is None]
+        numbers += [name for block, features in blocks.items() if block != "mri" for name in features]
+        return cls(blocks, levels, cohort.site, {name: missing_codes(table[name]) for name in numbers})
 
     @property
     def features(self) -> list[str]:

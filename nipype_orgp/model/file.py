@@ -45,6 +45,7 @@ def model_text(model: Model) -> str:
             "covariates": [
                 {"name": name, "levels": levels} for name, levels in model.columns.covariates.items()
             ],
+            "missing_codes": model.columns.missing,
             **{name: getattr(pipeline, name).tolist() for name in ("slopes", "mean", "gain")},
         },
         "posterior": _lists(pipeline.posterior),
@@ -117,6 +118,7 @@ def _model(contents: "Contents") -> Model:
         blocks={block.name: block.features for block in contents.blocks},
         covariates={one.name: one.levels for one in steps.covariates},
         site=sites.column if sites else None,
+        missing=steps.missing_codes,
     )
     harmoniser = None
     if sites:

@@ -52,7 +52,8 @@ def fit_model(cohort: Cohort, *, seed: int = 0) -> Model:
         classes=tuple(cohort.classes),
         columns=columns,
         pipeline=pipeline,
-        pattern=f @ Z / (f @ f or 1.0),
+        # Where the prior has shrunk the score to nothing, a slope on it is one rounding error over another.
+        pattern=f @ Z / (f @ f) if f.std() > 1e-4 else np.zeros(Z.shape[1]),
         score_sd=float(f.std()),
         quantiles=np.array(reference),
         provenance=_provenance(cohort, seed),

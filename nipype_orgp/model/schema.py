@@ -41,6 +41,7 @@ class Sites(_Part):
 class Preprocessing(_Part):
     sites: Sites | None
     covariates: list[Covariate]
+    missing_codes: dict[str, Vector]
     slopes: Matrix
     mean: Vector
     gain: Vector

@@ -60,7 +60,7 @@ def outliers(Z: Array, weights: Array, pattern: Array, score_sd: float) -> np.nd
     return (
         (np.sqrt(np.mean(left**2, axis=1)) > rms_limit)
         | (left.max(axis=1) > _OUTLIER_ONE)
-        | (np.abs(f) > _OUTLIER_SCORE * score_sd)
+        | (np.abs(f) > _OUTLIER_SCORE * max(score_sd, 1e-4))
     )
 
 

@@ -91,6 +91,7 @@ def test_values_that_cannot_be_real_are_never_scored(model, pattern, factor, mes
     [
         (lambda table: table.assign(x1=table["x1"] * 1000), "x1 is [0-9,]+ SDs from the training mean"),
         (lambda table: table.assign(age=table["age"] * 12), "covariates are in the training set's units"),
+        (lambda table: table[:1].assign(age=999), "has no age"),
         (lambda table: table.assign(x1="?"), "no number for x1"),
         (lambda table: table.assign(sex="x"), "its sex is 'x'; the model knows F, M"),
     ],
