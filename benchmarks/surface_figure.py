@@ -3,7 +3,7 @@
     python benchmarks/surface_figure.py [--repeats 5] [--keep FOLDER]
 
 Both draw the same values on six views of fsaverage5 with sulcal shading and a colour bar, and save a PNG of
-the same size at 300 dpi. Ours also draws region borders, which cost Nilearn far more (`--borders`).
+the same size at 300 dpi. Ours also draws region borders, which `--borders` adds to Nilearn's.
 Imports are not timed. "First" starts from the atlas files each time; "again" reuses the rasterised views.
 """
 

@@ -59,7 +59,11 @@ def largest(values: Iterable[float]) -> float:
     return float(np.nanmax(np.abs([0.0, *values]))) or 1.0
 
 
-def scale_limit(values: Values, atlas: Atlas | None = None) -> float:
-    """Return the end of a symmetric scale that holds every value with a place on the atlas."""
+def scale_limit(values: Values, atlas: Atlas | None = None, *, has_signal: bool = True) -> float:
+    """Return the end of a symmetric scale that holds every value with a place on the atlas.
+
+    Noise stretched to the ends of the scale would look like a finding, so it gets a wider, paler one.
+    """
     numbers = dict(values.items())
-    return largest(numbers[feature] for feature in (atlas or Atlas()).locate(numbers).values())
+    drawn = (atlas or Atlas()).locate(numbers).values()
+    return largest(numbers[feature] for feature in drawn) * (1 if has_signal else 10)

@@ -10,8 +10,8 @@ from nilearn.datasets import load_mni152_template
 from nilearn.plotting import plot_img
 
 from ..errors import InputError, listing
-from .atlas import Atlas
-from .figure import COLORMAP, map_limit
+from .atlas import Atlas, scale_limit
+from .figure import COLORMAP
 from .sheet import HEADER, MARGIN, TITLES, WIDTH, Sheet
 from .volume import load_segmentation
 from .weights import Source, as_weights
@@ -25,9 +25,9 @@ def plot_volume(source: Source, *, kind: str = "weights", **options: Any) -> Fig
     """
     weights = as_weights(source)
     values, segmentation = weights.values(kind), load_segmentation()
-    if not (drawn := list(Atlas().locate(values.index).values())):
+    if not Atlas().locate(values.index):
         raise InputError(f"The atlas has none of {listing(values.index)}. Draw them with plot_ranking.")
-    limit = map_limit(weights, kind, drawn)
+    limit = scale_limit(values, has_signal=weights.has_signal)
     data = segmentation.paint(values)
     # Nilearn hides whatever is 0, so a true 0 is nudged off it, too little to change its colour.
     data[(data == 0) & (segmentation.paint(values * 0 + 1) == 1)] = limit * 1e-5

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..errors import InputError, listing
 from ..freesurfer.regions import feature_title
 from ..output import PathLike
-from .atlas import Atlas, largest
+from .atlas import Atlas, scale_limit
 from .palette import INK, MUTED, WALL, colours
 from .picture import Picture, hatching
 from .ranking import draw_bars
@@ -32,8 +32,6 @@ from .weights import Source, Weights, as_weights
 COLORMAP = ListedColormap(colours(np.linspace(-1, 1, 255), 1) / 255, "orgp")
 _PIXELS = round((WIDTH - 2 * MARGIN) * DPI)
 _SCALE_HEIGHT, _NOTE_HEIGHT = 0.47, 0.15
-# Noise stretched to the ends of the scale would look like a finding, so it gets a wider, paler one.
-_NO_SIGNAL_WIDENING = 10
 
 
 def plot_weights(
@@ -59,11 +57,6 @@ def plot_weights(
     return draw_map(as_weights(source), Atlas(volume, annot), kind, title=title, label=label, limit=limit)
 
 
-def map_limit(weights: Weights, kind: str, drawn: Sequence[str]) -> float:
-    """Return the default end of the colour scale for the features that are drawn."""
-    return largest(weights.values(kind)[list(drawn)]) * (1 if weights.has_signal else _NO_SIGNAL_WIDENING)
-
-
 def draw_map(
     weights: Weights,
     atlas: Atlas,
@@ -85,7 +78,7 @@ def draw_map(
         return draw_bars(weights, kind, f"{title or 'Values'} (no feature is on the atlas)", label)
 
     drawn = values[picture.features].to_numpy()
-    limit = limit or map_limit(weights, kind, picture.features)
+    limit = limit or scale_limit(values, atlas, has_signal=weights.has_signal)
     rest = values.drop(picture.features).sort_values(key=abs, ascending=False)
     top = HEADER if title else HEADER * (weights.simulated or not weights.has_signal)
     bottom = top + len(picture.owner) / DPI

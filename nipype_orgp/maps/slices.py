@@ -70,7 +70,7 @@ def plan_cuts(segmentation: Segmentation, roomy: bool) -> tuple[Cut, ...]:
 def render_cut(segmentation: Segmentation, cut: Cut, scale: float, line: int) -> Tile:
     """Draw a slice at `scale` pixels per mm, with the brain's left on the left, or its front on the right."""
     volume = segmentation.upright
-    ids = volume.ids.take(cut.position, cut.axis).T[::-1]
+    ids = np.asarray(volume.ids.take(cut.position, cut.axis)).T[::-1]
     t1 = volume.anatomy(cut.axis, cut.position).T[::-1]
     width, height = (int(mm * scale) for mm in cut.size)
 
