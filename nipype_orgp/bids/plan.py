@@ -54,6 +54,7 @@ def plan(scans: Sequence[Scan], dataset: Path, out: Path, settings: Reconstructi
         options=names.split_flags([settings.recon_flags]),
         variables=licence_variables(settings.fs_license_file),
         retry_failed=settings.retry_failed,
+        notes=out / ".orgp" / "reused",
     )
     visits = Counter(scan.participant_id for scan in scans)
     choices = [_jobs(scan, blank, searched, only_visit=visits[scan.participant_id] == 1) for scan in scans]

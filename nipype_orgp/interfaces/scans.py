@@ -116,8 +116,7 @@ class GatherScans(_Uncached):
         scans = list(zip(names, name_scans(names), given["problems"], strict=True))
         finished = [os.path.join(where, name) for name, _, problem in scans if not problem]
         excluded = [Exclusion(who[0], problem, who[1]) for _, who, problem in scans if problem and who]
-        if not given["skip_invalid"]:
-            refuse_unusable(excluded, usable=len(finished), where=where, skip_invalid=False)
+        refuse_unusable(excluded, usable=len(finished), where=where, skip_invalid=given["skip_invalid"])
         if excluded:
             logger.warning("Going on without %s.", listing(one.name for one in excluded))
         return {

@@ -18,6 +18,8 @@ class Job:
     #: Environment variables for recon-all, over this process's own.
     variables: Mapping[str, str] = field(default_factory=dict)
     retry_failed: bool = False
+    #: Where to note the images that another program's reconstruction was reused for.
+    notes: Path | None = None
 
     @property
     def folder(self) -> Path:

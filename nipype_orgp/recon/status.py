@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 from ..errors import Exclusion
 from ..freesurfer import subject_state
+from ..output import staged
 from ..progress import track
 from ..tables import write_excluded
 from .job import Job
-from .record import RECORD, Record
+from .record import RECORD, Record, checksum
 
 #: In an attempt's folder: what recon-all printed, and our note that it gave up of its own accord.
 CONSOLE = "output.nipype"
@@ -78,26 +79,45 @@ def _assess(job: Job) -> Status:
 
 
 def _reusable(job: Job) -> Status:
-    folder = job.folder
-    ours = (folder / "scripts" / RECORD).exists()
-    record = Record.read(folder / "scripts")
+    record = Record.read(job.folder / "scripts")
     if record and (unused := [word for word in job.options if word not in record.options]):
-        return _made_otherwise(folder, f"without {' '.join(unused)}")
-    if not job.images:
-        return Status("finished")
-    if not all(image.is_file() for image in job.images):
-        same = None
-    elif ours:
-        same = bool(record and record.has_images(job))
-    else:
-        from .likeness import shows
-
-        same = shows(folder / "mri" / "orig" / "001.mgz", job.images)
+        return _made_otherwise(job.folder, f"without {' '.join(unused)}")
+    same = record.has_images(job) if record and _is_at_hand(job) else _seems_the_same(job)
     if same is None:
-        return Status("finished", "it could not be compared with its T1 image")
-    return (
-        Status("finished") if same else _made_otherwise(folder, f"from a different T1 than {job.images[0]}")
-    )
+        return Status("finished", "it could not be compared with a T1 image")
+    if same:
+        return Status("finished")
+    return _made_otherwise(job.folder, f"from a different T1 than {job.images[0]}")
+
+
+def _is_at_hand(job: Job) -> bool:
+    return bool(job.images) and all(image.is_file() for image in job.images)
+
+
+def _seems_the_same(job: Job) -> bool | None:
+    """Tell whether another program's reconstruction is of the job's images; None if nothing can show it."""
+    if not _is_at_hand(job):
+        return None
+    noted = Record.read(_note_folder(job, job.notes)) if job.notes else None
+    if noted and noted.has_images(job):
+        return True
+    from .likeness import shows
+
+    same = shows(job.folder / "mri" / "orig" / "001.mgz", job.images)
+    return False if same is None and noted else same  # the image has changed, and the stats have not
+
+
+def remember(job: Job) -> None:
+    """Note the images that another program's reconstruction is being reused for."""
+    if job.notes and _is_at_hand(job) and not (job.folder / "scripts" / RECORD).exists():
+        folder = _note_folder(job, job.notes)
+        if not Record.read(folder):
+            with staged(folder) as scratch:
+                Record.of(job).write(scratch)
+
+
+def _note_folder(job: Job, notes: Path) -> Path:
+    return notes / f"{job.name}.{checksum(job.folder / 'stats' / 'aseg.stats')[:16]}"
 
 
 def _made_otherwise(folder: Path, how: str) -> Status:

@@ -16,7 +16,10 @@ def run_job(folder: Path) -> int:
     failure = ""
     try:
         node, updatehash = loadpkl(folder / NODE)
-        config.update_config(node.config)
+        for section, settings in node.config.items():  # the parser takes a lone % in a path for a reference
+            config.update_config(
+                {section: {key: str(text).replace("%", "%%") for key, text in settings.items()}}
+            )
         node.run(updatehash=updatehash)
     except Exception:
         failure = traceback.format_exc()

@@ -2,22 +2,20 @@
 
 import hashlib
 import logging
-import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from .. import bids, recon
 from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..freesurfer import read_scans
-from ..model import load_model
+from ..model import Model, load_model
 from ..options import Evaluation, Study
-from ..tables import match_ids, read_excluded, read_table, write_table
+from ..steps.predict import read_extras
+from ..tables import match_ids, read_table, write_table
+from .people import write_people
 from .predict import init_predict_wf
 from .publish import publish
 from .recon import init_recon_wf
@@ -55,33 +53,38 @@ class App:
 
 
 def run_participants(app: App) -> list[Exclusion]:
-    """Reconstruct, and write each person's folder. Return the scans that failed; the rest are written."""
-    features = _model_features(app) if app.model else app.study.features
+    """Reconstruct, and write each person's folder. Scans that fail are an error only once that is done."""
+    model = _checked_model(app, app.model) if app.model else None
     planned = _plan(app)
     todo = [one for one in planned if one.status.state == "todo"]
     recon.check_ready([one.job for one in todo])
     with _work(app, "participant") as work:
         bids.describe(app.out)
+        for one in planned:
+            if one.status.state == "finished":
+                recon.remember(one.job)
         if todo:
             after = _reconstruct(app, todo, planned, work)
             planned = [after.get(one.scan.name, one) for one in planned]
         sources, excluded = _sources(planned, work)
-        people = dict.fromkeys(one.scan.participant_id for one in planned)
-        scans = read_scans(sources, features) if sources else None
-        tables = {"features": scans.table} if scans else {}
-        unread = scans.excluded if scans else []
-        pages = None
-        try:
-            if app.model and scans and len(scans.table):
+        tables, pages = {}, None
+        if sources:
+            scans = read_scans(sources, model.blocks["mri"] if model else app.study.features)
+            tables["features"] = scans.table
+            excluded += scans.excluded
+        if model and sources and len(scans.table):
+            sheet = app.sheet and read_table(app.sheet, id_column=app.study.id)
+            admitted, refused = model.admit(scans.table, sheet, read_extras(app.study.extra, app.study.id))
+            excluded += refused
+            if len(admitted):
                 scored = _predict(app, sources, work, report=True, skip_invalid=True)
                 tables["predictions"] = read_table(scored.predictions_file).cells
-                unread, pages = read_excluded(scored.excluded_file), Path(scored.report_dir)
-        finally:  # if scoring fails, earlier scores still go: they may be of other scans, or another model
-            _write_people(app, list(people), tables, [*excluded, *unread], pages, work)
-    excluded += unread
-    logger.info("%d of %d scans are in %s.", len(planned) - len(excluded), len(planned), app.out)
-    skip = app.study.skip_invalid
-    refuse_unusable(excluded, usable=len(planned) - len(excluded), where=str(app.dataset), skip_invalid=skip)
+                pages = Path(scored.report_dir)
+        people = list(dict.fromkeys(one.scan.participant_id for one in planned))
+        write_people(app.out, people, tables, excluded, pages, app.inputs)
+    usable = len(planned) - len(excluded)
+    logger.info("The results of %d of %d scans are in %s.", usable, len(planned), app.out)
+    refuse_unusable(excluded, usable=usable, where=str(app.dataset), skip_invalid=app.study.skip_invalid)
     return excluded
 
 
@@ -115,15 +118,19 @@ def _plan(app: App) -> list[bids.Planned]:
     return bids.plan(scans, app.dataset, app.out, app.reconstruction)
 
 
-def _model_features(app: App) -> list[str]:
-    """Return the model's MRI features, having made sure of what scoring will need hours from now."""
-    model = load_model(app.model)
-    if (columns := [*model.covariates, *filter(None, [model.site])]) and not app.sheet:
-        raise InputError(f"{app.model} needs {listing(columns)} from a sheet. Name one with --participants.")
-    sheet = read_table(app.sheet, id_column=app.study.id) if app.sheet and columns else None
-    for column in columns if sheet else ():
-        sheet.column(column)
-    return list(model.blocks["mri"])
+def _checked_model(app: App, file: Path) -> Model:
+    """Load the model, and make sure now of what scoring will need hours from now."""
+    model = load_model(file)
+    model.check_prevalence(app.prevalence)
+    if lacking := [block for block in model.blocks if block not in ("mri", *app.study.extra)]:
+        raise InputError(f"{file} needs the table of {listing(lacking)}. Pass --extra {lacking[0]}=TABLE.")
+    if columns := [*model.covariates, *filter(None, [model.site])]:
+        if not app.sheet:
+            raise InputError(f"{file} needs {listing(columns)} from a sheet. Name one with --participants.")
+        sheet = read_table(app.sheet, id_column=app.study.id)
+        for column in columns:
+            sheet.column(column)
+    return model
 
 
 @contextmanager
@@ -133,6 +140,7 @@ def _work(app: App, level: str) -> Iterator[Path]:
     name = f"{level}_{hashlib.sha256(ascii((app.out.resolve(), who)).encode()).hexdigest()[:12]}"
     inputs = [*app.inputs, *filter(None, [app.reconstruction.fs_subjects_dir])]
     with work_folder(app.work_dir, name, app.out, inputs, plugin=app.plugin) as work:
+        (work / name).mkdir(exist_ok=True)
         yield work / name
 
 
@@ -156,6 +164,8 @@ def _reconstruct(
         retry_failed=settings.retry_failed,
         skip_invalid=True,
     )
+    # Each poll goes through every waiting node, for hours on end.
+    wf.config["execution"] = {"poll_sleep_duration": str(min(5, len(todo) / 20))}
     problems: dict[str, str] = {}
 
     def note(node: Any, status: str) -> None:
@@ -166,7 +176,13 @@ def _reconstruct(
             logger.info("%s: %s (%d of %d)", name, ending, len(problems), len(todo))
 
     arguments = {**(app.plugin_args or {}), "status_callback": note}
-    run_workflow(wf, plugin=app.plugin, nprocs=app.evaluation.nprocs, work_dir=work, plugin_args=arguments)
+    try:
+        run_workflow(
+            wf, plugin=app.plugin, nprocs=app.evaluation.nprocs, work_dir=work, plugin_args=arguments
+        )
+    except InputError:
+        if sum(map(bool, problems.values())) < len(todo):
+            raise  # otherwise it says that they all failed, and those finished earlier are still to be written
     statuses = [
         recon.Status("refused" if (why := problems[one.job.name]) else "finished", why) for one in todo
     ]
@@ -221,40 +237,3 @@ def _narrowed(study: Study, planned: list[bids.Planned], work: Path) -> Study:
     )
     rows = sheet.cells[sheet.ids.isin(list(chosen.values())).to_numpy()]
     return replace(study, participants=write_table(rows, work / "participants.tsv"))
-
-
-def _write_people(
-    app: App,
-    people: list[str],
-    tables: dict[str, pd.DataFrame],
-    excluded: list[Exclusion],
-    pages: Path | None,
-    work: Path,
-) -> None:
-    """Replace each person's results, in a folder that no job on other people touches."""
-    rows = {kind: dict(iter(table.groupby("participant_id"))) for kind, table in tables.items()}
-    problems = defaultdict(list)
-    for one in excluded:
-        problems[one.participant_id].append(one)
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
-        for person in people:
-            files = {}
-            for kind, parts in rows.items():
-                if person in parts:
-                    files[f"{person}_{kind}.tsv"] = write_table(
-                        _own(parts[person]), Path(scratch, f"{kind}.tsv")
-                    )
-            if person in problems:
-                files[f"{person}_excluded.tsv"] = recon.write_problems(
-                    problems[person], Path(scratch, "x.tsv")
-                )
-            if pages and (page := pages / f"{person}.html").is_file():
-                files[f"{person}_report.html"] = page
-            publish(files, app.out / person, app.inputs)
-
-
-def _own(rows: pd.DataFrame) -> pd.DataFrame:
-    """Drop the session column if only other people in this run gave rise to it."""
-    if "session_id" in rows and rows["session_id"].isin(["", "n/a"]).all():
-        return rows.drop(columns="session_id")
-    return rows

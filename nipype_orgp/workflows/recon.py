@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -50,7 +51,8 @@ def init_recon_wf(
     of runs: in the order of `subject_ids`, or in a dict. `outputnode` has the finished `subject_dirs`, which
     are sources for the other graphs, and the rest in `excluded_file`.
 
-    A scan that fails never stops another. When all have ended it is an error, unless `skip_invalid` is set.
+    A scan that fails never stops another. When all have ended it is an error, unless `skip_invalid` is set
+    and some scan is left.
     """
     from ..interfaces.reconall import ReconAll
     from ..interfaces.scans import CheckScans, GatherScans
@@ -74,9 +76,9 @@ def init_recon_wf(
     # A node for each subject, not a MapNode: that would know its subjects by position, and end with a job
     # that goes through them all again.
     links: list[Any] = [(problems, gather, [("out", "problems")]), (check, gather, [("subjects_dir",) * 2])]
-    for number, subject in enumerate(dict.fromkeys(subjects), 1):
+    for number, (subject, node_name) in enumerate(_node_names(subjects).items(), 1):
         interface = ReconAll(subject_id=subject, **settings)
-        node = ReconNode(interface, name=_node_name(subject), mem_gb=mem_gb, n_procs=omp_nthreads)
+        node = ReconNode(interface, name=node_name, mem_gb=mem_gb, n_procs=omp_nthreads)
         images = (("t1_files", _pick, subject), "T1_files")
         links.append((check, node, [images, ("subjects_dir",) * 2, ("license_file",) * 2]))
         links.append((node, problems, [("problem", f"in{number}")]))
@@ -91,11 +93,14 @@ def _pick(images: dict, subject: str) -> list:
     return images[subject]
 
 
-def _node_name(subject: str) -> str:
-    plain = re.sub(r"[^\w-]", "_", subject)
-    return (
-        f"recon_{plain}" if plain == subject else f"recon_{plain}_{zlib.crc32(ascii(subject).encode()):08x}"
-    )
+def _node_names(subjects: list[str]) -> dict[str, str]:
+    """Name each subject's node. Nipype takes no dot in a name, and cannot draw one with a hyphen."""
+    plain = {subject: re.sub(r"\W", "_", subject) for subject in subjects}
+    uses = Counter(plain.values())
+    return {
+        subject: f"recon_{name}" + (f"_{zlib.crc32(ascii(subject).encode()):08x}" if uses[name] > 1 else "")
+        for subject, name in plain.items()
+    }
 
 
 def init_tables_wf(*, name: str = "tables_wf", **inputs: Any) -> Workflow:

@@ -64,7 +64,14 @@ class SlurmPlugin(SLURMPlugin):
             super().run(graph, config, updatehash)
         finally:
             if self._jobs:
-                _slurm("scancel", *map(str, self._jobs))
+                self._withdraw()
+
+    def _withdraw(self) -> None:
+        """Cancel the jobs that wait. Those that run may hold hours of work, which the next run will use."""
+        _slurm("scancel", "--state=PENDING", *map(str, self._jobs))
+        queued = self._queue() or ()
+        if running := [str(number) for number in self._jobs if str(number) in queued]:
+            logger.warning("Running jobs were left to finish. To end them: scancel %s", " ".join(running))
 
     def _submit_job(self, node: Node, updatehash: bool = False) -> int:
         batch = Path(node.base_dir, (node._hierarchy or "").partition(".")[0], "batch").absolute()
@@ -72,6 +79,7 @@ class SlurmPlugin(SLURMPlugin):
         # Nipype's own job script holds its paths as Python code, and its plugin takes any result in the
         # node's folder, however old, for the job's. A folder per job avoids both.
         folder = Path(tempfile.mkdtemp(prefix=f"{node.name}-", dir=batch))
+        node.use_plugin = None  # a MapNode's copy of our arguments, whose callback cannot be pickled
         savepkl(str(folder / NODE), (node, updatehash))
         command = shlex.join([sys.executable, "-m", f"{__package__}.batch", str(folder)])
         (folder / "job.sh").write_text(f"{self._template.rstrip()}\n{command}\n")
@@ -87,8 +95,6 @@ class SlurmPlugin(SLURMPlugin):
             raise InputError(f"The arguments for sbatch cannot be read: {error}.") from error
         place = hashlib.sha256(os.fsencode(node.output_dir())).hexdigest()[:8]
         ours = [
-            # A job left by a run that was killed has this name too, and ends before this one starts.
-            f"--job-name={node.name}.{place}",
             "--dependency=singleton",
             f"--output={str(folder).replace('%', '%%')}/slurm.out",
             f"--cpus-per-task={node.n_procs}",
@@ -96,7 +102,9 @@ class SlurmPlugin(SLURMPlugin):
         if not any(word.startswith(("--mem=", "--mem-per-")) or word == "--mem" for word in theirs):
             gb = _DEFAULT_GB if node.mem_gb == _UNSTATED_GB else node.mem_gb
             ours.append(f"--mem={math.ceil(1024 * gb)}M")
-        return [*ours, *theirs]
+        # A job left by an earlier run has this name too, and "singleton" makes it end before this one starts.
+        # The name comes last, since jobs that shared one of the user's would run in single file.
+        return [*ours, *theirs, f"--job-name={node.name}.{place}"]
 
     def _sbatch(self, arguments: list[str]) -> int:
         tries = 0
@@ -119,14 +127,18 @@ class SlurmPlugin(SLURMPlugin):
         """Note which jobs have left the queue: one call for all of them, where Nipype makes one for each."""
         if time.monotonic() - self._listed < self.plugin_args.get("queue_interval", 30):
             return
-        done = _slurm("squeue", "--noheader", "--all", "--format=%i", f"--user={os.getuid()}")
+        queued = self._queue()
         self._listed = time.monotonic()
+        if queued is not None:
+            for number, job in self._jobs.items():
+                job.missed = 0 if str(number) in queued else job.missed + 1
+
+    def _queue(self) -> set[str] | None:
+        done = _slurm("squeue", "--noheader", "--all", "--format=%i", f"--user={os.getuid()}")
         if done.returncode:
-            logger.warning("Still waiting for the jobs, but squeue failed: %s", done.stderr.strip())
-            return
-        queued = set(done.stdout.split())
-        for number, job in self._jobs.items():
-            job.missed = 0 if str(number) in queued else job.missed + 1
+            logger.warning("The jobs are taken to be alive, though squeue failed: %s", done.stderr.strip())
+            return None
+        return set(done.stdout.split())
 
     def _get_result(self, taskid: int) -> dict[str, Any] | None:
         self._list_queue()

@@ -84,6 +84,8 @@ def test_a_failed_scan_is_listed_with_its_log_and_the_others_are_written(lab):
     assert "talairach_afd" in succeeds(lab.bids("participant", "--skip-invalid"))
     assert lab.reconstructed() == ["sub-01", "sub-02"]
 
+    assert "talairach_afd" in fails(lab.bids("participant", "--retry-failed"))
+
     lab.image("spare.nii.gz", "sub-01")  # whatever made it fail has passed
     succeeds(lab.bids("participant", "--retry-failed", "--participant-label", "01"))
     assert [file.name for file in (lab.out / "sub-01").glob("sub-*")] == ["sub-01_features.tsv"]
@@ -134,6 +136,18 @@ def test_fmripreps_reconstructions_are_reused_untouched_with_no_freesurfer(lab, 
     succeeds(lab.bids("participant", *(["--fs-subjects-dir", theirs] if named else [])))
     assert lab.table("sub-01", "features")["session_id"].tolist() == ["ses-pre"]
     assert snapshot(theirs) == before
+
+
+def test_stats_alone_are_reused_until_the_image_changes_without_them(lab):
+    image = lab.scan("01")
+    write_subject(lab.subjects / "sub-01")
+    arguments = ["participant", "--fs-subjects-dir", lab.subjects]
+    assert "without a comparison" in succeeds(lab.bids(*arguments))
+    lab.image(image, "someone else")
+    assert "from a different T1" in fails(lab.bids(*arguments))
+    write_subject(lab.subjects / "sub-01", seed=1)
+    succeeds(lab.bids(*arguments))
+    assert not lab.calls()
 
 
 def test_one_reconstruction_does_not_stand_for_two_sessions(lab):

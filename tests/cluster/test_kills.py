@@ -72,7 +72,6 @@ def test_a_killed_run_resumes_to_the_same_outputs(lab, uninterrupted, stage, plu
 
 def test_kills_at_arbitrary_moments(lab, uninterrupted):
     for delay in (0, 0.05, 0.15, 0.3, 0.5):
-        shutil.rmtree(lab.root / "work" / "started", ignore_errors=True)
         touched = time.time()
         with lab.running("--work-dir", "work", "--plugin", "Linear") as process:
             wait_until(

@@ -32,6 +32,11 @@ def test_a_failed_scan_stops_neither_the_others_nor_the_join(lab):
     assert lab.reconstructed() == ["a", "b.1", "b_1"]
 
 
+def test_when_every_scan_fails_the_graph_ends_with_their_logs(lab):
+    with pytest.raises(Exception, match=r"(?s)talairach_afd.*No usable subject is left"):
+        run(lab, {"a": lab.image("a.nii.gz", "a", fails=True)}, skip_invalid=True)
+
+
 def test_a_new_first_subject_reruns_no_other_and_one_subject_is_still_a_list(lab):
     later = {"b": lab.image("b.nii.gz", "b")}
     assert run(lab, later).subject_dirs == [str(lab.subjects / "b")]

@@ -117,13 +117,19 @@ def test_jobs_outlive_a_killed_run_and_the_next_run_waits_for_them(lab):
 
 
 @needs_slurm
-def test_ctrl_c_cancels_the_jobs(lab):
-    lab.scan("01")
-    with lab.running("--plugin", "SLURM", pause="sub-01:running") as process:
+def test_ctrl_c_cancels_waiting_jobs_and_lets_running_ones_finish(lab):
+    for label in ("01", "02"):
+        lab.scan(label)
+    with lab.running("--plugin", "SLURM", "--omp-nthreads", 4, pause="*:running") as process:
+        wait_until(lambda: len(queued(lab)) == 2)
         os.killpg(process.pid, signal.SIGINT)
-        assert process.wait(60) == 130
-        wait_until(lambda: not queued(lab))
-    assert [job["JobState"] for job in jobs_of(lab)] == ["CANCELLED"]
+        said = process.communicate(timeout=60)[0]
+        (running,) = queued(lab)
+    assert process.returncode == 130
+    assert f"scancel {running}" in said
+    wait_until(lambda: not queued(lab))
+    assert sorted(job["JobState"] for job in jobs_of(lab)) == ["CANCELLED", "COMPLETED"]
+    assert len(list(lab.built.glob("sub-*"))) == 1
 
 
 @needs_slurm
@@ -167,3 +173,24 @@ def test_slurms_refusal_is_shown(lab):
 def test_a_machine_without_slurm_says_so(lab, no_freesurfer):
     with pytest.raises(InputError, match="sbatch is not on the PATH"):
         graph(Node(Function(function=allocation), name="node")).run(SlurmPlugin())
+
+
+def test_a_full_queue_is_waited_out_and_squeue_is_not_called_for_each_job(lab, monkeypatch):
+    """With mock commands, since a limit on submitted jobs needs Slurm's accounting database."""
+    mocks = {
+        "sbatch": """echo >> asked; n=$(wc -l < asked)
+            if ((n >= 2 && n <= 6)); then echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1; fi
+            bash "${@: -1}" > /dev/null; echo $n""",
+        "squeue": "echo >> listed",
+        "scancel": "",
+    }
+    (folder := lab.root / "mocks").mkdir()
+    for name, script in mocks.items():
+        (folder / name).write_text(f"#!/bin/bash\n{script}\n")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    wf = graph(*(Node(Function(function=allocation), name=name) for name in "ab"))
+    nodes = on_slurm(wf, retry_timeout=0, queue_interval=600)
+    assert all(node.get_output("out") for node in nodes.values())
+    assert Path("asked").read_text() == "\n" * 7
+    assert not Path("listed").exists()
