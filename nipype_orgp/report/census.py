@@ -18,7 +18,7 @@ from ..tables import Table
 from .wording import MISSING, Result, count, number, percent
 
 MOST_REASONS = 50
-MOST_NAMES = 12
+MOST_NAMES = 8
 _MOST_CATEGORIES = 4
 #: Columns that are summarised if the sheet has them, each under the first of its spellings that is found.
 _USUAL = {
@@ -58,16 +58,17 @@ def _tally(pairs: Iterable[tuple[str, str]]) -> list[Tally]:
 def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
     """Everyone who was unusable, had no label or could not be tested, by reason."""
     unlisted = "has a scan, but no label in the participants' sheet"
-    unscored = metrics["sites"]["unscored"]
-    return [
+    sites = metrics["sites"]
+    unscored = "not tested: their site was held out, and has too few controls to adapt the model to it"
+    tallies = [
         *_tally((without_folders(one.reason), one.name) for one in excluded),
         *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),
-        *_tally(
-            (f"not tested: site {site} was held out, and has too few controls to adapt to", name)
-            for site, names in unscored.items()
-            for name in names
-        ),
+        *_tally((unscored, name) for names in sites["unscored"].values() for name in names),
     ]
+    if adapted := sites["adapted"]:
+        who = listing((f"{count(n)} at {site}" for site, n in adapted.items()), MOST_NAMES)
+        tallies.append(Tally("not tested: used to adapt the model to their site", sum(adapted.values()), who))
+    return tallies
 
 
 def flagged(scans: pd.DataFrame) -> list[Tally]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from ..cohort.values import is_number
 from .wording import Result, series
 
 _LONGEST = 20
@@ -11,17 +12,22 @@ def numbered(classes: Collection[str]) -> bool:
     return max(map(len, classes)) > _LONGEST
 
 
+def _by_number(classes: Collection[str]) -> bool:
+    return numbered(classes) or all(map(is_number, classes))
+
+
 def span(result: Result, classes: Sequence[str]) -> str:
     """Name neighbouring classes: 'a or b', 'a to d', or 'classes 1 to 4'."""
-    order, noun = list(result["counts"]), ""
+    order = list(result["counts"])
     if numbered(order):
-        noun = "classes " if len(classes) > 2 else "class "
         classes = [str(order.index(name) + 1) for name in classes]
-    return noun + (series(classes, "or") if len(classes) <= 2 else f"{classes[0]} to {classes[-1]}")
+    if len(classes) > 2:
+        return "classes " * _by_number(order) + f"{classes[0]} to {classes[-1]}"
+    return "class " * _by_number(order) + series(classes, "or")
 
 
 def contrast_title(result: Result, contrast: Result) -> str:
-    if numbered(result["counts"]):
+    if _by_number(result["counts"]):
         return f"{span(result, contrast['negative'])} v {span(result, contrast['positive'])}"
     return contrast["title"]
 

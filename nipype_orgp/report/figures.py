@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ WIDTH = 3.5
 MOST_POINTS = 2000
 MOST_POINTS_PER_GROUP = 250
 _BLUES = LinearSegmentedColormap.from_list("share", ["#f4f6f9", "#8fb0d6", "#1d4776"])
-_CHANCE = {"color": UNTRAINED, "linestyle": (0, (3, 3)), "linewidth": 0.8}
+_CHANCE: dict[str, Any] = {"color": UNTRAINED, "linestyle": (0, (3, 3)), "linewidth": 0.8}
 
 
 def _figure(height: float = 3.3) -> Figure:

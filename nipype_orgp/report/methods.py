@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..freesurfer.regions import BY_FEATURE, feature_title
 from ..model import Model
 from .contrasts import distinct_contrasts
-from .wording import Result, count, people, series
+from .wording import Result, class_name, count, people, series
 
 REFERENCES = {
     "Chu and Ghahramani, 2005": "Chu W, Ghahramani Z (2005). Gaussian processes for ordinal regression. "
@@ -57,8 +57,8 @@ def _sample(metrics: Result) -> Iterator[str]:
     if metrics["simulated"]:
         yield "All data were simulated."
     yield (
-        f"We staged {people(sum(cohort['counts'][name] for name in classes))} on {len(classes)} ordered "
-        f"classes: {series(sizes[name] for name in classes)}."
+        f"The sample held {people(sum(cohort['counts'][name] for name in classes))} in {len(classes)} "
+        f"ordered classes: {series(sizes[name] for name in classes)}."
     )
     if others := [text for label, text in sizes.items() if label not in classes]:
         yield f"People labelled {series(others, 'or')} were scored but not trained on."
@@ -99,7 +99,7 @@ def _features(model: Model, metrics: Result, versions: set[str]) -> Iterator[str
     if model.covariates:
         yield (
             f"Linear effects of {series(model.covariates)} were estimated in the training set's "
-            f"{model.classes[0]} group and removed from everyone."
+            f"control group ({class_name(model.classes[0])}) and removed from everyone."
         )
 
 
@@ -154,7 +154,7 @@ def _designs(metrics: Result) -> Iterator[str]:
 
 def _statistics(metrics: Result) -> Iterator[str]:
     positive = series(metrics["contrasts"]["all"]["positive"], "or")
-    titles = series(one["title"] for one in distinct_contrasts(metrics).values())
+    titles = "; ".join(one["title"] for one in distinct_contrasts(metrics).values())
     yield (
         f"For sensitivity, specificity, balanced accuracy and AUC ({titles}), a prediction of {positive} "
         "counted as positive."

@@ -10,6 +10,8 @@ from .. import __version__
 from . import wording
 from .palette import brain_scale
 
+_FILTERS = ("number", "count", "people", "percent", "chance", "p_value", "series", "sentence", "class_name")
+
 
 @cache
 def _environment() -> Environment:
@@ -19,7 +21,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         auto_reload=False,
     )
-    for name in ("number", "count", "people", "percent", "chance", "p_value", "series", "sentence"):
+    for name in _FILTERS:
         environment.filters[name] = getattr(wording, name)
     environment.filters["inline"] = _inline
     environment.globals.update(

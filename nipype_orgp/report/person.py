@@ -112,7 +112,7 @@ def write_personal_pages(
         *terms, last = map(Term, titles, exact.tolist(), round_together(exact, scan.score).tolist())
         terms.sort(key=lambda term: -abs(term.exact))
         values = dict(zip(features, exact, strict=False))
-        limit = maps.scale_limit(values)
+        limit = maps.scale_limit(values, has_signal=model.has_signal)
         page = render(
             "person.html",
             **shared,

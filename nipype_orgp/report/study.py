@@ -18,11 +18,14 @@ from .palette import UNTRAINED, class_colours
 from .surface import surface_data
 from .wording import MEASURES, Result
 
+_WEBP_PIXELS = 16_383
+
 
 def _compressed(png: Path) -> bytes:
     """A shaded brain takes a sixth of the space as WebP, which keeps the report small enough to email."""
     webp = BytesIO()
     with Image.open(png) as image:
+        image.thumbnail((_WEBP_PIXELS, _WEBP_PIXELS))  # a chart of thousands of features is taller
         image.convert("RGB").save(webp, "webp", quality=88, method=1)
     return webp.getvalue()
 
@@ -79,7 +82,7 @@ def write_study_report(
         shares=model.block_shares().to_dict("records"),
         brain={name: _compressed(path) for name, path in brain.items()},
         captions=captions,
-        surface=surface_data(model.weights()),
+        surface=surface_data(model),
         methods=write_methods(model, metrics, cohort.table["freesurfer_version"]),
     )
     page.write_text(text, encoding="utf-8")

@@ -4,10 +4,10 @@ from base64 import b64encode
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import maps
 from ..freesurfer import feature_title
+from ..model import Model
 from .wording import number
 
 _UNITS_PER_MM = 100
@@ -17,18 +17,18 @@ def _packed(array: np.ndarray, dtype: str) -> str:
     return b64encode(np.rint(array).astype(dtype).tobytes()).decode()
 
 
-def surface_data(weights: pd.DataFrame) -> dict[str, Any] | None:
-    """Return the viewer's data for a table of `Model.weights`, or None if no feature lies on the cortex."""
+def surface_data(model: Model) -> dict[str, Any] | None:
+    """Return the viewer's data, or None if no feature lies on the cortex."""
     halves = {side: maps.load_hemisphere(side) for side in ("L", "R")}
     regions = list(dict.fromkeys(name for half in halves.values() for name in half.features))
-    table = weights.set_index("feature")
+    table = model.weights().set_index("feature")
     if not table.index.isin(regions).any():
         return None
     # Region 0 is the medial wall.
     layers = {}
     for kind in ("weight", "pattern"):
         values = table[kind].reindex(regions).to_numpy(float)
-        limit = maps.scale_limit(table[kind])
+        limit = maps.scale_limit(table[kind], has_signal=model.has_signal)
         layers[kind] = {
             "colours": [list(maps.WALL), *maps.colours(values, limit).tolist()],
             "values": [

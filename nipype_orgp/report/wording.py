@@ -88,6 +88,11 @@ def series(items: Iterable[object], last: str = "and") -> str:
     return f"{', '.join(texts[:-1])} {last} {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
+def class_name(name: str) -> str:
+    """A class in running text, where a bare '0.5' would read as a quantity."""
+    return f"class {name}" if name[:1].isdigit() else name
+
+
 def sentence(text: str) -> str:
     """Raise the first letter alone, so that 'AUC' and users' labels keep their case."""
     return text[:1].upper() + text[1:]

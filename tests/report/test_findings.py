@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from nipype_orgp.report import wording
+from nipype_orgp.report.contrasts import contrast_title
 from nipype_orgp.report.findings import Comparison, verdict
 
 BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
@@ -33,6 +34,11 @@ def test_the_verdict_follows_the_deciding_intervals(full, intervals, answer, wor
 )
 def test_lower_is_better_for_errors(key, outcome):
     assert Comparison(key, "", {}, {}, {f"{key}_ci": WORSE}).outcome == outcome
+
+
+def test_numeric_classes_are_not_read_as_quantities():
+    result = {"counts": {"0": 9, "0.5": 9, "1": 9}}
+    assert contrast_title(result, {"negative": ["0"], "positive": ["0.5", "1"]}) == "class 0 v class 0.5 or 1"
 
 
 def test_numbers_never_overstate():

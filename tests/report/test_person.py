@@ -5,17 +5,20 @@ from decimal import Decimal
 from math import nan
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from nipype_orgp.demo import write_subject
 from nipype_orgp.model import FLAGS
 from nipype_orgp.report.axis import Axis
 from nipype_orgp.report.names import page_names
 from nipype_orgp.report.person import round_together
 from nipype_orgp.report.trajectory import Trajectory, Visit, latest
 from nipype_orgp.report.wording import MINUS, number
+from nipype_orgp.steps.predict import predict_scans
 from tests.report.studies import text_of
 
 
@@ -78,6 +81,22 @@ def test_a_person_gets_one_page_with_the_slope_of_their_long_scans(volumes, tmp_
     slope = re.search(r'id="slope" value="(.*?)"', pages[0].read_text(encoding="utf-8"))[1]
     assert float(slope) == pytest.approx(stats.linregress([2, 0, 0.5], scores[3:6]).slope)
     assert column(pages[0], "sum")[0][-1] == scores[0]
+
+
+def test_longitudinal_folders_become_one_page(volumes, tmp_path):
+    for session, hippocampus in (("m00", 0.0024), ("m06", 0.0023), ("m24", 0.0019)):
+        scan = f"sub-1_ses-{session}"
+        write_subject(tmp_path / "subjects" / scan)
+        write_subject(tmp_path / "subjects" / f"{scan}.long.sub-1", {"Hippocampus_volume": hippocampus})
+    write_subject(tmp_path / "subjects" / "sub-1")
+    out = tmp_path / "scores.tsv"
+    predict_scans(volumes.folder / "model.json", [tmp_path / "subjects"], out, report=tmp_path / "pages")
+    (page,) = (tmp_path / "pages").iterdir()
+    slope = stats.linregress(
+        [0, 0.5, 2], pd.read_csv(out, sep="\t").query("stream == 'long'")["orchid"]
+    ).slope
+    assert slope > 0.01
+    assert f"Over time: {slope:+.2f} a year" in text_of(page)
 
 
 def scan(session, years, score, long=False):

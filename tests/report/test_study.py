@@ -125,6 +125,12 @@ def test_a_rerun_is_identical_and_clears_only_its_own_stale_figures(volumes, tmp
     assert round(Image.open(figures / "cross_validation_roc.png").info["dpi"][0]) == 300
 
 
+def test_the_tallest_bar_chart_still_fits(volumes, tmp_path):
+    maps = shutil.copytree(volumes.folder, tmp_path / "maps")
+    Image.new("RGB", (100, 30_000), "white").save(maps / "ranking.png")
+    assert "Features by weight" in text_of(volumes.report(tmp_path / "report.html", maps_dir=maps))
+
+
 def test_wrong_inputs_are_refused(volumes, seven, tmp_path):
     with pytest.raises(InputError, match="do not describe the same people"):
         volumes.report(tmp_path / "report.html", model_file=seven.folder / "model.json")
@@ -158,9 +164,12 @@ def test_a_test_cohort_of_controls_alone_and_a_messy_sheet(tmp_path):
 
 def test_lists_of_people_stay_short_and_count_everyone():
     excluded = [Exclusion(f"s{k}", f"its ICV is {k % 3000}") for k in range(60_000)]
-    metrics = {"cohort": {"unlisted": [f"u{k}" for k in range(9000)]}, "sites": {"unscored": {"X": ["x1"]}}}
+    metrics = {
+        "cohort": {"unlisted": [f"u{k}" for k in range(9000)]},
+        "sites": {"unscored": {"X": ["x1"]}, "adapted": {"Y": 10}},
+    }
     tallies = census.left_out(metrics, excluded)
-    assert sum(one.n for one in tallies) == 69_001
+    assert sum(one.n for one in tallies) == 69_011
     assert sum(len(one.text + one.who) for one in tallies) < 10_000
 
 
@@ -176,5 +185,5 @@ def test_lists_of_people_stay_short_and_count_everyone():
     ],
 )
 def test_folders_are_cut_from_messages(message, shown):
-    metrics = {"cohort": {"unlisted": []}, "sites": {"unscored": {}}}
+    metrics = {"cohort": {"unlisted": []}, "sites": {"unscored": {}, "adapted": {}}}
     assert census.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)
