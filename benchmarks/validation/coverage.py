@@ -20,7 +20,7 @@ from nipype_orgp.evaluation.intervals import REFITS, estimate
 from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.permutation import balanced_accuracy, permutation_test
 from nipype_orgp.evaluation.result import Truth
-from nipype_orgp.gp.posterior import standardisation
+from nipype_orgp.gp import standardisation
 from nipype_orgp.model import Design
 from nipype_orgp.options import PAPER_CLASSES
 
@@ -40,8 +40,8 @@ class Population:
     def contest(self, people, fold, seed):
         """Return the held-out scores of one fold of the study of `people`, and the means to refit it."""
         stages = self.stages[people]
-        Z, mean, scale = standardisation(self.X[people[fold.train]])
-        new = (self.X[people[fold.test]] - mean) / scale
+        Z, mean, gain = standardisation(self.X[people[fold.train]])
+        new = (self.X[people[fold.test]] - mean) * gain
         rivals = (
             choose_baselines(Z, stages[fold.train], None, self.hippocampus, seed) if self.baselines else {}
         )

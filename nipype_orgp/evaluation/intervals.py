@@ -20,6 +20,9 @@ RESAMPLES = 500
 REFITS = 10
 _CELLS = 2_000_000  # of weights held at once
 _PROPORTIONS = {"sensitivity", "specificity", "balanced_accuracy", "auc", "brier"}
+#: A sample that shows a weak signal by luck also makes the fits bolder, which these figures feel twice over.
+#: Their training part is multiplied by a factor that simulated studies with a weak signal needed.
+_LOSSES, _LOSS_FACTOR = {"log_loss", "balanced_log_loss", "brier"}, 3
 _Z = 1.959964
 
 Measure = Callable[[Scores, Array], Figures]
@@ -49,6 +52,7 @@ def estimate(
     estimates = {}
     for path, (value,) in values.items():
         training = _variance([rerun[path] for rerun in reruns]) if reruns else 0.0
+        training *= _LOSS_FACTOR if path[-1] in _LOSSES else 1
         variance = test[path] + training
         # Welch-Satterthwaite: only the training part rests on few draws.
         z = stdtrit((len(reruns) - 1) * (variance / training) ** 2, 0.975) if training > 0 else _Z
@@ -70,7 +74,7 @@ def method(*, refitted: bool, grouped: bool) -> str:
     if refitted:
         text += (
             f", plus, to allow for refitting, the variance over {REFITS} reruns of the cross-validation "
-            "trained on random halves of the sample"
+            f"trained on random halves of the sample (times {_LOSS_FACTOR} for log loss and Brier score)"
         )
     return text + "."
 

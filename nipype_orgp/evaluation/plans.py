@@ -1,4 +1,4 @@
-"""The designs that a study's options ask for, with their folds drawn and checked before anything is fitted."""
+"""The designs that a study's options ask for, with their folds drawn and checked before the long work."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,11 +7,14 @@ import numpy as np
 
 from ..cohort import Cohort
 from ..errors import InputError, listing, refuse_unusable
+from ..limits import check_limit
 from ..model import MIN_CONTROLS, fit_model
 from ..options import Evaluation
 from .folds import Fold, Scheme, untaught_classes
 from .metrics import Array
 from .sheet import group_names
+
+_MOST_PLACES = 200_000_000  # each fold lists everyone, at 8 bytes a person
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,8 @@ class Plan:
         for name, count in zip(self.cohort.classes, counts, strict=True):
             if count < self.scheme.n_folds:
                 yield (
-                    f"Class {name} has {count} people for {self.scheme.n_folds} folds, so some folds test none "
-                    "of them. The metrics pool all folds, and count each person."
+                    f"Class {name} has {count} people for {self.scheme.n_folds} folds, so some folds test "
+                    "none of them. The metrics pool all folds, and count each person."
                 )
         if adapted := self.adapted:
             yield (
@@ -101,6 +104,8 @@ def plan_cross_validation(title: str, cohort: Cohort, evaluation: Evaluation) ->
                 "Name a column with two values or more."
             )
     scheme = Scheme(min(evaluation.folds, most), _site_codes(cohort), groups=groups)
+    places = scheme.n_folds * evaluation.repeats * len(cohort.stages)
+    check_limit(places, _MOST_PLACES, "folds x repeats x people", title, "Lower --folds or --repeats.")
     remedy = "Cross-validation needs each class in two people or more"
     if groups is not None:
         remedy = f"--group needs each class in two folds or more, by {evaluation.group}"
@@ -118,8 +123,8 @@ def _plan(title: str, cohort: Cohort, scheme: Scheme, repeats: int, seed: int, r
     if len(untaught := untaught_classes(plan.folds, cohort.stages, len(cohort.classes))):
         names = [f"{cohort.classes[code]} (n = {(cohort.stages == code).sum()})" for code in untaught]
         raise InputError(
-            f"Nobody of class {listing(names)} in {cohort.sheet.path} is left to train on once people are held "
-            f"out. {remedy}: merge the class with its neighbour, or leave it out of --order."
+            f"Nobody of class {listing(names)} in {cohort.sheet.path} is left to train on once people are "
+            f"held out. {remedy}: merge the class with its neighbour, or leave it out of --order."
         )
     return plan
 

@@ -10,6 +10,7 @@ import pandas as pd
 from .. import __version__
 from ..cohort import Cohort, match_class
 from ..errors import Exclusion, InputError
+from ..limits import check_limit
 from ..model import Design
 from ..options import Evaluation
 from . import describe, intervals
@@ -26,10 +27,11 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _LEAST = {"folds": 2, "repeats": 1, "seed": 0, "permutations": 0}
+_MOST_PERMUTATIONS = 1_000_000
 
 
 class Results(NamedTuple):
-    """The contents of metrics.json, predictions.tsv, all_predictions.tsv, fold_weights.tsv and excluded.tsv."""
+    """The contents of metrics.json, and of the .tsv file of each other name."""
 
     metrics: Json
     predictions: pd.DataFrame
@@ -53,6 +55,7 @@ def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = Fal
     for name, least in _LEAST.items():
         if getattr(evaluation, name) < least:
             raise InputError(f"--{name} is {getattr(evaluation, name)}; it must be {least} or more.")
+    check_limit(evaluation.permutations, _MOST_PERMUTATIONS, "permutations", "The test", "Ask for fewer.")
     split = _split(cohort, evaluation.split)
     if evaluation.clinical is not None:
         clinical_values(cohort, evaluation.clinical, least=3)

@@ -30,7 +30,8 @@ def _design(result: Json) -> Iterator[str]:
         yield f"  Spearman's rho with {clinical['column']}: {_figure(clinical, 'rho')}"
     for label, group in result["groups"].items():
         if test := group["tests"].get(group["reference"]):
-            yield f"  {label} (n = {group['n']}) v {group['reference']}: KS {test['ks']:.2f}, p = {test['p']:.2g}"
+            pair = f"{label} (n = {group['n']}) v {group['reference']}"
+            yield f"  {pair}: Kolmogorov-Smirnov D = {test['ks']:.2f}, p = {test['p']:.2g}"
     if test := result["permutation"]:
         yield f"  Permutation test: p = {test['p']:.2g} ({test['n']:,} permutations)"
 

@@ -21,7 +21,7 @@ def evaluate_study(
     *,
     excluded_file: PathLike | None = None,
 ) -> Path:
-    """Write FILES to `out_dir`. `excluded_file` lists the scans that an earlier step left out of `sources`."""
+    """Write FILES to `out_dir`. `excluded_file` lists the scans that an earlier step left out."""
     evaluation = evaluation or Evaluation()
     inputs = [*sources, *study.files]
     check_targets([Path(out_dir, name) for name in FILES], inputs)

@@ -1,0 +1,42 @@
+"""Small simulated studies for the evaluation's tests."""
+
+import numpy as np
+
+from nipype_orgp.cohort import Cohort
+from nipype_orgp.demo import simulate_people
+from nipype_orgp.evaluation import evaluate
+from nipype_orgp.options import PAPER_CLASSES, Evaluation
+
+FEATURES = [
+    "entorhinal_thickness",
+    "fusiform_thickness",
+    "cuneus_thickness",
+    "precuneus_thickness",
+    "middletemporal_thickness",
+    "insula_thickness",
+    "Hippocampus_volume",
+    "Amygdala_volume",
+    "Caudate_volume",
+    "Lateral-Ventricle_volume",
+]
+
+
+def people(n=160, seed=0):
+    features, sheet = simulate_people(n, seed)
+    return features[FEATURES].copy(), sheet.astype({"group": object, "site": object})
+
+
+def cohort_of(features, sheet, *, order=PAPER_CLASSES, **study):
+    return Cohort.of(features, sheet, order=order, **study)
+
+
+def run(features, sheet, *, study=None, skip_invalid=False, **options):
+    evaluation = Evaluation(**{"folds": 3, "nprocs": 1} | options)
+    return evaluate(cohort_of(features, sheet, **study or {}), evaluation, skip_invalid=skip_invalid)
+
+
+def scrambled(sheet, rows):
+    """Shuffle the labels of these rows among themselves."""
+    sheet = sheet.copy()
+    sheet.loc[rows, "group"] = np.random.default_rng(0).permutation(sheet.loc[rows, "group"].to_numpy())
+    return sheet
