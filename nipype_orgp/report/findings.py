@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .contrasts import contrast_title, span
-from .wording import MEASURES, Result, count, p_value, sentence, series, with_interval
+from .wording import MEASURES, Result, count, p_value, series, with_interval
 
 
 def headline(metrics: Result) -> str:
@@ -102,8 +102,10 @@ def verdict(result: Result) -> Verdict:
         "beat": series(better),
         "did not clearly differ from": series(unclear, "or"),
     }
-    reason = sentence(
-        "it " + "; it ".join(f"{verb} {names}" for verb, names in phrases.items() if names) + "."
+    reason = (
+        "On the deciding measures, it "
+        + "; it ".join(f"{verb} {names}" for verb, names in phrases.items() if names)
+        + "."
     )
     answer = "No" if worse else "Not clearly" if not better else "In part" if unclear else "Yes"
     return Verdict(answer, reason, details)

@@ -12,10 +12,10 @@ BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
 @pytest.mark.parametrize(
     ("intervals", "answer", "words"),
     [
-        ((BETTER, BETTER, BETTER), "Yes", "It beat the binary GP"),
-        ((UNCLEAR, UNCLEAR, BETTER), "In part", "It beat the hippocampus alone; it did not clearly differ"),
-        ((UNCLEAR, None, UNCLEAR), "Not clearly", "It did not clearly differ"),
-        ((BETTER, WORSE, BETTER), "No", "It did worse than the multinomial logistic regression;"),
+        ((BETTER, BETTER, BETTER), "Yes", "it beat the binary GP"),
+        ((UNCLEAR, UNCLEAR, BETTER), "In part", "it beat the hippocampus alone; it did not clearly differ"),
+        ((UNCLEAR, None, UNCLEAR), "Not clearly", "it did not clearly differ"),
+        ((BETTER, WORSE, BETTER), "No", "it did worse than the multinomial logistic regression;"),
         ((None, None, None), "Not measured", "no interval"),
     ],
 )
