@@ -12,6 +12,7 @@ from nipype.interfaces.base import BaseInterfaceInputSpec, Directory, File, Trai
 from .. import recon
 from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..freesurfer import name_scans
+from ..tables import write_excluded
 from .base import Step
 from .reconall import ReconAll
 
@@ -64,7 +65,7 @@ class CheckScans(_Uncached):
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
         images = _by_name(given["subject_ids"], given.get("t1_files", {}))
         licence = given.get("license_file")
-        named = [file for files in (*images.values(), [licence]) for file in files if file]
+        named = [*(file for files in images.values() for file in files), *filter(None, [licence])]
         if missing := [file for file in named if not os.path.isfile(file)]:
             raise InputError(f"There is no file {listing(missing)}.")
         Path(given["subjects_dir"]).mkdir(parents=True, exist_ok=True)
@@ -121,5 +122,5 @@ class GatherScans(_Uncached):
             logger.warning("Going on without %s.", listing(one.name for one in excluded))
         return {
             "subject_dirs": finished,
-            "excluded_file": recon.write_problems(excluded, folder / "excluded.tsv"),
+            "excluded_file": write_excluded(excluded, folder / "excluded.tsv"),
         }

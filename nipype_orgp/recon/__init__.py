@@ -3,7 +3,7 @@
 from .attempts import attempt, conclude, exclusive
 from .installation import check_ready, licence_variables, require_tools
 from .job import Job
-from .status import Status, assess, assess_all, remember, write_problems
+from .status import Status, assess, assess_all, remember
 
 __all__ = [
     "Job",
@@ -17,5 +17,4 @@ __all__ = [
     "licence_variables",
     "remember",
     "require_tools",
-    "write_problems",
 ]

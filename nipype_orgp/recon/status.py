@@ -1,16 +1,14 @@
 """Where a job stands, from its folders alone. The SUBJECTS_DIR is the only cache of reconstructions."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..errors import Exclusion
 from ..freesurfer import subject_state
 from ..output import staged
 from ..progress import track
-from ..tables import write_excluded
 from .job import Job
 from .record import RECORD, Record, checksum
 
@@ -137,11 +135,6 @@ def _last_try(job: Job) -> Status:
     if job.retry_failed or not record.has_installation(job):
         return Status("todo", f"recon-all failed.{end}")
     return Status("refused", f"recon-all failed. {_RETRY}, or mend its image.{end}")
-
-
-def write_problems(excluded: Iterable[Exclusion], path: Path) -> Path:
-    """Write excluded.tsv with each reason, and the log that it ends with, on one line."""
-    return write_excluded([one._replace(reason=" ".join(one.reason.split())) for one in excluded], path)
 
 
 def log_end(subject: Path, *others: Path) -> str:

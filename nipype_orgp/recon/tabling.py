@@ -12,12 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 from ..freesurfer import REGIONS, Scans, read_scans
-from ..freesurfer.folders import STATS_FILES, require_subjects, scan_name, stats_folder
-from ..freesurfer.from_folders import _timepoints
-from ..freesurfer.sessions import ScanName, name_scans
+from ..freesurfer.folders import STATS_FILES, require_subjects, stats_folder
+from ..freesurfer.from_folders import name_folders
+from ..freesurfer.sessions import ScanName
 from ..tables import write_table
-
-_NOTES = ["freesurfer_version", "atlas"]
 
 
 @dataclass(frozen=True)
@@ -33,16 +31,14 @@ class Gathered:
 
 def gather(sources: Sequence[str], features: str, subjects_dir: Path) -> Gathered:
     scans = read_scans(sources, features)
-    known = scans.table.reindex(columns=[*ScanName._fields, *_NOTES]).astype(object)
-    known = known.where(
-        known.notna(), pd.Series({"stream": "cross"}).reindex(known.columns, fill_value=""), axis=1
-    )
-    usable = {row[:3]: row for row in known.itertuples(index=False, name=None)}
+    blank = {"participant_id": "", "session_id": "", "stream": "cross", "freesurfer_version": "", "atlas": ""}
+    known = scans.table.assign(**{key: blank[key] for key in blank if key not in scans.table})[list(blank)]
+    usable = {ScanName(*row[:3]): row for row in known.itertuples(index=False, name=None)}
     has_cortex = any(region.kind == "thickness" and region.feature in scans.features for region in REGIONS)
     hemispheres = ("lh", "rh") if has_cortex else ()
     folders = [folder for source in sources for folder in require_subjects(source)]
-    rows = {}
-    for folder, name in zip(folders, name_scans(map(scan_name, folders), _timepoints(folders)), strict=True):
+    rows: dict[str, tuple[str, ...]] = {}
+    for folder, name in zip(folders, name_folders(folders), strict=True):
         if name not in usable:
             continue
         alias = f"scan{len(rows)}"

@@ -14,7 +14,7 @@ from ..freesurfer import read_scans
 from ..model import Model, load_model
 from ..options import Evaluation, Study
 from ..steps.predict import read_extras
-from ..tables import match_ids, read_table, write_table
+from ..tables import match_ids, read_table, write_excluded, write_table
 from .people import write_people
 from .predict import init_predict_wf
 from .publish import publish
@@ -99,7 +99,7 @@ def run_group(app: App) -> Path:
         sources, excluded = _sources(planned, work)
         if not sources:
             refuse_unusable(excluded, usable=0, where=str(app.dataset), skip_invalid=False)
-        earlier = recon.write_problems(excluded, work / "excluded.tsv")
+        earlier = write_excluded(excluded, work / "excluded.tsv")
         if app.model:
             scored = _predict(app, sources, work, excluded_file=earlier, skip_invalid=app.study.skip_invalid)
             files = [Path(file) for file in (scored.predictions_file, scored.excluded_file) if file]
@@ -182,7 +182,7 @@ def _reconstruct(
         )
     except InputError:
         if sum(map(bool, problems.values())) < len(todo):
-            raise  # otherwise it says that they all failed, and those finished earlier are still to be written
+            raise  # or else it says that all these failed; those finished earlier are still written
     statuses = [
         recon.Status("refused" if (why := problems[one.job.name]) else "finished", why) for one in todo
     ]

@@ -8,8 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import Exclusion
-from ..recon import write_problems
-from ..tables import write_table
+from ..tables import write_excluded, write_table
 from .publish import publish
 
 
@@ -35,7 +34,7 @@ def write_people(
                 if person in parts
             }
             if person in problems:
-                files["excluded.tsv"] = write_problems(problems[person], Path(scratch, "excluded.tsv"))
+                files["excluded.tsv"] = write_excluded(problems[person], Path(scratch, "excluded.tsv"))
             if person in page_of:
                 files["report.html"] = page_of[person]
             publish({f"{person}_{name}": file for name, file in files.items()}, out / person, inputs)

@@ -11,7 +11,7 @@ from tests.cluster.lab import STANDINS, Lab, orgp
 @pytest.fixture
 def lab(tmp_path_factory, monkeypatch):
     """A folder to work in, with the stand-ins as its FreeSurfer."""
-    lab = Lab(tmp_path_factory.mktemp("lab"))
+    lab = Lab(tmp_path_factory.mktemp(f"lab{os.getpid()}-"))
     monkeypatch.chdir(lab.root)
     monkeypatch.setenv(
         "PATH", os.pathsep.join([str(STANDINS), str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -13,7 +13,7 @@ from nipype_orgp.tables import read_excluded
 from nipype_orgp.workflows import init_recon_wf
 from nipype_orgp.workflows.running import run_workflow
 from nipype_orgp.workflows.slurm import SlurmPlugin
-from tests.cluster.lab import wait_until
+from tests.cluster.lab import orgp, wait_until
 
 STATE = os.environ.get("ORGP_TEST_SLURM")
 needs_slurm = pytest.mark.skipif(
@@ -78,6 +78,17 @@ def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_f
     lab.bids(*arguments, plugin="SLURM")
     wait_until(lambda: not queued(lab))
     assert len(jobs_of(lab)) == len(lab.calls()) == 4
+
+
+@needs_slurm
+def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, simulated):
+    study = [simulated / "subjects", "--participants", simulated / "participants.tsv", "--folds", 2]
+    result = orgp("run", *study, "--extractor", "freesurfer", "--plugin", "SLURM", "-o", lab.out)
+    assert result.exit_code == 0, result.output
+    assert (lab.out / "report.html").exists()
+    wait_until(lambda: not queued(lab))
+    steps = ["evaluate", "features", "fit", "maps", "report", "stats2table"]
+    assert sorted(job["Name"].partition(".")[0] for job in jobs_of(lab)) == steps
 
 
 @needs_slurm
