@@ -3,9 +3,10 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,8 @@ def run_workflow(
         # Nipype takes Ctrl-C inside a node for that node's failure, and would start the next one.
         "stop_on_first_crash": str(plugin == "Linear"),
     }
-    runner = _make_plugin(plugin, nprocs, {"status_callback": _progress(), **(plugin_args or {})})
+    progress = partial(_report, datetime.now(UTC).isoformat())  # not a closure: a MapNode pickles it
+    runner = _make_plugin(plugin, nprocs, {"status_callback": progress, **(plugin_args or {})})
     try:
         (work / wf.name).mkdir(parents=True, exist_ok=True)
         with _log_to(work / wf.name / "nipype.log"):
@@ -115,25 +117,20 @@ def _original(error: RuntimeError) -> BaseException:
             return NodeError(f"{kind}: {message}")
 
 
-def _progress() -> Callable[[Node, str], None]:
-    """Return a status callback that names each node, and shows the notes of cached and distant ones."""
-    began = datetime.now(UTC).isoformat()
-
-    def report(node: Node, status: str) -> None:
-        if status == "start" and sys.stderr.isatty():
-            logger.info("%s: started", node.name)
-        if status != "end":
-            return
-        try:
-            runtime = node.result.runtime
-        except Exception:  # Nipype also calls this as Ctrl-C unwinds, and after a failure on the main thread
-            return
-        for level, note in getattr(runtime, "notes", ()):
-            logger.log(level, "%s", note)
-        unchanged = getattr(runtime, "endTime", began) < began
-        logger.info("%s: %s", node.name, "unchanged" if unchanged else "done")
-
-    return report
+def _report(began: str, node: Node, status: str) -> None:
+    """Name each node as it ends, with its notes: it may have run elsewhere, or before this run `began`."""
+    if status == "start" and sys.stderr.isatty():
+        logger.info("%s: started", node.name)
+    if status != "end":
+        return
+    try:
+        runtime = node.result.runtime
+    except Exception:  # Nipype also calls this as Ctrl-C unwinds, and after a failure on the main thread
+        return
+    for level, note in getattr(runtime, "notes", ()):
+        logger.log(level, "%s", note)
+    unchanged = getattr(runtime, "endTime", began) < began
+    logger.info("%s: %s", node.name, "unchanged" if unchanged else "done")
 
 
 @contextmanager

@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nipype import MapNode, Workflow
 
 from nipype_orgp import InputError
 from nipype_orgp.workflows.running import NodeError, run_workflow
 from tests.cli.support import wait_until
-from tests.workflows.toys import graph
+from tests.workflows.toys import Toy, graph
 
 both = pytest.mark.parametrize("plugin", ["Linear", "MultiProc"])
 MESSAGE = "2 of 3 subjects cannot be used:\n  sub-1  it's 100% cut off\n\n  sub-2\tValueError: é\nMend them."
@@ -58,6 +59,16 @@ def test_notes_are_shown_again_when_the_node_is_cached(plugin, tmp_path, caplog)
         run_workflow(graph("warn", text="no signal"), plugin=plugin, nprocs=1, work_dir=tmp_path)
         assert (logging.WARNING, "no signal") in [record[1:] for record in caplog.record_tuples]
         assert f"toy0: {state}" in caplog.messages
+
+
+@both
+@pytest.mark.parametrize("deeds", [["a"], ["a", "b"]])
+def test_a_map_node(plugin, deeds, tmp_path):
+    wf = Workflow(name="mapped")
+    wf.add_nodes([MapNode(Toy(), iterfield="does", name="each")])
+    wf.inputs.each.does = deeds
+    files = run_workflow(wf, plugin=plugin, nprocs=2, work_dir=tmp_path)["each"].get_output("out_file")
+    assert [Path(file).read_text() for file in files] == deeds
 
 
 def test_multiproc_does_not_sleep_for_seconds(tmp_path, monkeypatch):
