@@ -56,7 +56,7 @@ def choose_features(
     absent = [name for name in paper if name not in chosen] if wanted == "available" else []
     if absent:
         logger.warning(
-            "%d of the paper's 57 features are not in %s: %s.", len(absent), where, listing(absent)
+            "%d of the paper's 57 features are not in the sources: %s.", len(absent), listing(absent)
         )
     return chosen, absent
 

@@ -30,7 +30,7 @@ def export_features(
     with staged_with_excluded(out, scans.excluded if skip_invalid else None, inputs) as path:
         write_table(scans.table, path)
     logger.info(
-        "%d scans, %d features; %d left out.", len(scans.table), len(scans.features), len(scans.excluded)
+        "Scans: %d. Features: %d. Left out: %d.", len(scans.table), len(scans.features), len(scans.excluded)
     )
     flags = Counter(flag for flags in scans.table["flags"] if flags for flag in flags.split(";"))
     if flags:
