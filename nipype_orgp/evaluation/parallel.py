@@ -1,6 +1,9 @@
 """Independent tasks on several cores, with the same results as on one."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from time import process_time
 from typing import TypeVar
 
@@ -34,7 +37,17 @@ def _results(work: Callable[[T], R], tasks: Sequence[T], nprocs: int | None) -> 
         seconds, left = process_time() - start, tasks[done:]
         yield result
         if min(workers, len(left)) > 1 and seconds * len(left) >= WORTH_WORKERS_SECONDS:
-            with parallel_config(backend="loky", inner_max_num_threads=1):
+            with parallel_config(backend="loky", inner_max_num_threads=1), _deaf_to_ctrl_c():
                 pool = Parallel(min(workers, len(left)), return_as="generator")
-                yield from pool(delayed(work)(task) for task in left)
+                results = pool(delayed(work)(task) for task in left)
+            yield from results
             return
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers started in this block ignore Ctrl-C, and so print no traceback: this process stops them."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
