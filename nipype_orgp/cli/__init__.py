@@ -1,5 +1,8 @@
 """The `orgp` command. Each subcommand imports its libraries only when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
+
 import click
 
 from .. import __version__
@@ -15,6 +18,8 @@ def main() -> None:
     A SOURCE is a SUBJECTS_DIR, one subject's folder, or a table of measures. To see it all at work on
     simulated data: orgp demo OUT
     """
+    # Python's last collection walks every imported object, which is a tenth of a short command's time.
+    atexit.register(gc.freeze)
 
 
 for _command in (
