@@ -71,6 +71,8 @@ def _start_worker() -> None:
     os.setpgid(0, 0)  # one signal then reaches this worker and its programs, and nothing else
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     logging.getLogger("nipype_orgp").handlers = [logging.NullHandler()]  # the parent shows the notes
+    # When a worker is ended, joblib's tracker process frees what it held, and would warn that it did.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
