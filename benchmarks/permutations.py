@@ -11,7 +11,6 @@ import time
 
 import mord
 from joblib import cpu_count
-from joblib.externals.loky import get_reusable_executor
 from sklearn.model_selection import StratifiedKFold, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -57,7 +56,6 @@ def main():
         score, p = test(cohort, args.permutations, args.nprocs)
         seconds.append(clock() - start)
         print(f"{name:<30}{seconds[-1]:7.1f} s   balanced accuracy {score:.3f}, p = {p:.4f}", flush=True)
-        get_reusable_executor().shutdown()
     print(f"{seconds[1] / seconds[0]:.1f}x faster")
 
 

@@ -10,6 +10,15 @@ from .errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+EXCLUDED_FILE = "excluded.tsv"
+EVALUATION_FILES = (
+    "predictions.tsv",
+    "all_predictions.tsv",
+    "fold_weights.tsv",
+    "metrics.json",
+    EXCLUDED_FILE,
+)
+
 
 @contextmanager
 def staged(
@@ -67,6 +76,12 @@ def _commit(moves: Mapping[Path, Path | None], scratch: Path) -> None:
                 else:
                     target.unlink()
         raise
+
+
+def check_beside_excluded(out: Path) -> None:
+    """Refuse an output that would take the name of the excluded.tsv written beside it."""
+    if out.name.casefold() == EXCLUDED_FILE:
+        raise InputError(f"{out} is where the subjects left out are listed. Give the output another name.")
 
 
 def check_targets(targets: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:

@@ -82,13 +82,9 @@ def bids(dataset: Path, out: Path, level: str, evaluation: Evaluation, **given: 
     from ..bids import Reconstruction
     from ..workflows.bids import App, run_group, run_participants
 
-    def take(kind: type) -> Any:
-        values = {name: given.pop(name) for name in kind.__annotations__}
-        return kind(**{name: value for name, value in values.items() if value is not None})
-
     given["participants"] = given["participants"] or dataset / "participants.tsv"
     given["t1w_prefer"] = given["t1w_prefer"] or ()
-    study, reconstruction = take(Study), take(Reconstruction)
+    study, reconstruction = options.take(Study, given), options.take(Reconstruction, given)
     app = App(
         dataset=dataset, out=out, study=study, evaluation=evaluation, reconstruction=reconstruction, **given
     )

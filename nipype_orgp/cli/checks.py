@@ -5,16 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..output import PathLike, check_targets
+from ..output import EXCLUDED_FILE, PathLike, check_beside_excluded, check_targets
 
-EXCLUDED_FILE = "excluded.tsv"
-EVALUATION_FILES = (
-    "predictions.tsv",
-    "all_predictions.tsv",
-    "metrics.json",
-    "fold_weights.tsv",
-    EXCLUDED_FILE,
-)
 MAP_FILES = (
     "weights.tsv",
     *(
@@ -29,8 +21,8 @@ def check_file(out: Path, inputs: Iterable[PathLike | None], *, with_excluded: b
     """Refuse the output file `out`, and excluded.tsv if that goes beside it."""
     if out.exists() and not (out.is_file() or out.is_dir()):
         raise InputError(f"The output {out} is a device or a pipe. Name an ordinary file.")
-    if with_excluded and out.name == EXCLUDED_FILE:
-        raise InputError(f"{EXCLUDED_FILE} lists the subjects left out. Give the output another name.")
+    if with_excluded:
+        check_beside_excluded(out)
     check_folder(out.parent, [out.name, EXCLUDED_FILE] if with_excluded else [out.name], inputs)
 
 

@@ -67,15 +67,20 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return lambda command: functools.reduce(lambda inner, apply: apply(inner), reversed(decorators), command)
 
 
+def take(settings: type, given: dict[str, Any]) -> Any:
+    """Build the dataclass `settings` from the options of its fields' names, and remove them from `given`."""
+    values = {field.name: given.pop(field.name, None) for field in fields(settings)}
+    return settings(**{key: value for key, value in values.items() if value is not None})
+
+
 def gathered(name: str, settings: type) -> Callable[[Command], Command]:
     """Hand a command the options that are fields of the dataclass `settings` as one argument, `name`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gather(**given: Any) -> Any:
-            values = {field.name: given.pop(field.name, None) for field in fields(settings)}
-            chosen = {key: value for key, value in values.items() if value is not None}
-            return command(**given, **{name: settings(**chosen)})
+            chosen = take(settings, given)
+            return command(**given, **{name: chosen})
 
         return gather
 

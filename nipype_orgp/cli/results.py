@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from ..options import Evaluation, Study
+from ..output import EVALUATION_FILES
 from . import options
-from .checks import EVALUATION_FILES, MAP_FILES, check_folder
+from .checks import MAP_FILES, check_folder
 
 map_options = options.together(
     click.option(

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from ..options import Evaluation, Study
+from ..output import EVALUATION_FILES
 from . import options
-from .checks import EVALUATION_FILES, MAP_FILES, check_folder
+from .checks import MAP_FILES, check_folder
 from .results import atlas_files, map_options, show_results
 
 RUN_FILES = ("features.tsv", "model.json", "report.html", *EVALUATION_FILES, *MAP_FILES)
@@ -64,16 +65,8 @@ def demo(ctx: click.Context, out: Path, seed: int) -> None:
     simulate_study(study, seed=seed)
     arguments = [
         *(str(study / "subjects"), "--participants", str(study / "participants.tsv")),
-        *(
-            "--test",
-            "cohort=B",
-            "--clinical",
-            "mmse_12m",
-            "--permutations",
-            "199",
-            "-o",
-            str(out / "results"),
-        ),
+        *("--test", "cohort=B", "--clinical", "mmse_12m", "--permutations", "199"),
+        *("-o", str(out / "results")),
     ]
     click.echo(f"Wrote a simulated study to {study}. Now running:\n  orgp run {shlex.join(arguments)}\n")
     with run.make_context("run", arguments, parent=ctx) as inner:

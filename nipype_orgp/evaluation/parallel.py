@@ -1,10 +1,13 @@
 """Independent tasks on several cores, with the same results as on one."""
 
+import multiprocessing
+import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from time import process_time
+from time import process_time, sleep
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -15,7 +18,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 #: Each worker imports the numerical libraries anew. Less work than this is done sooner without any.
-WORTH_WORKERS_SECONDS = 6.0
+WORTH_WORKERS_SECONDS = 4.0
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS")}
 
 
 def run_tasks(work: Callable[[T], R], tasks: Sequence[T], description: str, nprocs: int | None) -> list[R]:
@@ -28,20 +32,51 @@ def run_tasks(work: Callable[[T], R], tasks: Sequence[T], description: str, npro
 
 
 def _results(work: Callable[[T], R], tasks: Sequence[T], nprocs: int | None) -> Iterator[R]:
-    from joblib import Parallel, cpu_count, delayed, parallel_config
+    from joblib import cpu_count
 
-    workers = nprocs or cpu_count()
+    workers = 1 if multiprocessing.current_process().daemon else nprocs or cpu_count()
     for done, task in enumerate(tasks, 1):
         start = process_time()
         result = work(task)
         seconds, left = process_time() - start, tasks[done:]
         yield result
         if min(workers, len(left)) > 1 and seconds * len(left) >= WORTH_WORKERS_SECONDS:
-            with parallel_config(backend="loky", inner_max_num_threads=1), _deaf_to_ctrl_c():
-                pool = Parallel(min(workers, len(left)), return_as="generator")
-                results = pool(delayed(work)(task) for task in left)
-            yield from results
+            yield from _in_workers(work, left, min(workers, len(left)))
             return
+
+
+def _in_workers(work: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
+    """Run the tasks in a pool that ends with them.
+
+    joblib's own pool outlives its work. A process that Nipype then forks inherits it without its threads,
+    and waits on it for ever.
+    """
+    from joblib.externals import loky
+
+    pool = loky.ProcessPoolExecutor(
+        count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+    try:
+        with _deaf_to_ctrl_c():
+            running = deque([pool.submit(work, tasks[0])])
+        for task in tasks[1:]:
+            running.append(pool.submit(work, task))
+            if len(running) == 2 * count:  # with more than its queue holds, loky cannot stop cleanly
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+    except loky.BrokenProcessPool as error:
+        raise MemoryError("A worker process was killed, most often for lack of memory.") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @contextmanager

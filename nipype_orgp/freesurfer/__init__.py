@@ -1,8 +1,9 @@
 """FreeSurfer's stats files and tables in, features out."""
 
+from .attached import described
 from .batch import DESCRIPTORS
 from .checks import impossible
-from .flags import FLAGS
+from .flags import FLAGS, add_flags, note_flags
 from .folders import find_subjects, source_files, subject_state
 from .regions import PAPER_FEATURES, REGIONS, feature_title
 from .scans import Scans, read_features, read_scans
@@ -15,10 +16,13 @@ __all__ = [
     "REGIONS",
     "SESSION_COLUMNS",
     "Scans",
+    "add_flags",
+    "described",
     "feature_title",
     "find_subjects",
     "impossible",
     "name_scans",
+    "note_flags",
     "read_features",
     "read_scans",
     "session_key",

@@ -1,12 +1,16 @@
 """Signs that a segmentation needs a look. A flagged scan is still trained on and scored."""
 
-from collections.abc import Mapping
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from .checks import TYPICAL_ICV, Array
 from .regions import BY_FEATURE, Region
+
+logger = logging.getLogger(__name__)
 
 FLAGS = {
     "implausible": "A region is far thinner, thicker, smaller or larger than age or disease makes it.",
@@ -55,12 +59,23 @@ def flag_scans(features: Mapping[str, Array], raw: pd.DataFrame, icv: Array, ear
     if sum(region.kind == "thickness" for region in regions) > 20:
         raised["asymmetry"] |= _lopsided(thickness[0], thickness[1], _LOPSIDED_MEAN_THICKNESS)
     raised["small-icv"] = brain > 1
+    return add_flags(earlier, raised)
+
+
+def add_flags(earlier: list[str], raised: Mapping[str, np.ndarray]) -> list[str]:
+    """Add each flag to the scans that its mask marks, unless they carry it already."""
     flags = list(earlier)
     for name, rows in raised.items():
         for row in np.flatnonzero(rows).tolist():
             if name not in flags[row].split(";"):
                 flags[row] = f"{flags[row]};{name}".lstrip(";")
     return flags
+
+
+def note_flags(flags: Iterable[str]) -> None:
+    """Tell the user how many scans carry each flag."""
+    if counts := Counter(name for joined in flags if joined for name in joined.split(";")):
+        logger.warning("Flagged, and kept: %s.", ", ".join(f"{name} ({n:,})" for name, n in counts.items()))
 
 
 def _plausible(region: Region) -> tuple[float, float]:

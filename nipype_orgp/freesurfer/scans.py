@@ -13,6 +13,7 @@ from ..errors import Exclusion, InputError, hint, listing, refuse_unusable
 from ..options import FEATURE_SETS
 from ..output import PathLike
 from ..tables import read_table
+from .attached import features_alone
 from .batch import KEYS, Batch
 from .checks import Array
 from .choosing import choose_features
@@ -96,10 +97,7 @@ def read_features(
     scans.refuse_unusable(skip_invalid=skip_invalid)
     for one in scans.excluded:
         logger.warning("%s is left out: %s", one.name, one.reason)
-    index = [key for key in ("participant_id", "session_id") if key in scans.table]
-    frame = scans.table.drop_duplicates(index).set_index(index)[scans.features]
-    frame.attrs["atlas"] = "DKT" if "atlas" in scans.table else ""
-    return frame
+    return features_alone(scans.table, scans.features)
 
 
 def _read_sources(

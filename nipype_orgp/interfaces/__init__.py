@@ -1,7 +1,8 @@
 """Nipype interfaces: files in, one step, files out. None returns a stale result from Nipype's cache."""
 
 import os
-from importlib import import_module
+
+from ..lazy import lazy_names
 
 # Nipype asks a server for its latest version on import and whenever an interface is made, unless this is
 # set. It reads the variable each time, and worker processes inherit it.
@@ -23,12 +24,4 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-
-def __getattr__(name: str) -> type:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"{__name__} has no interface {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,6 +1,5 @@
 """Interfaces that make what goes into a paper: the evaluation, the maps and the report."""
 
-import multiprocessing
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +46,6 @@ class ORGPEvaluate(Step):
             "fold_weights_file": out / "fold_weights.tsv",
             "excluded_file": out / "excluded.tsv",
         }
-
-    def run(self, *arguments: Any, **inputs: Any) -> Any:
-        others = set(multiprocessing.active_children())
-        try:
-            return super().run(*arguments, **inputs)
-        finally:
-            # joblib keeps idle workers for five minutes, and a MultiProc worker cannot end before they do.
-            if multiprocessing.parent_process() and set(multiprocessing.active_children()) - others:
-                from joblib.externals.loky import get_reusable_executor
-
-                get_reusable_executor(reuse=True).terminate(kill_workers=True)
 
 
 class _FormatInputs(ContentInputs):

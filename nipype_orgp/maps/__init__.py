@@ -1,7 +1,8 @@
 """Values per region on the brain: as GIFTI and NIfTI files, as figures, and as quick pictures."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from ..lazy import lazy_names
 
 FORMATS = ("png", "pdf", "svg")
 
@@ -44,8 +45,4 @@ if TYPE_CHECKING:
     from .ranking import plot_ranking
     from .surface import load_hemisphere
 
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -2,9 +2,10 @@
 
 from .design import Design
 from .file import load_model, model_text, save_model
-from .fitting import fit_model, stratified_folds
+from .fitting import fit_model
 from .model import Model
 from .pipeline import Pipeline, fit_pipeline
+from .reference import stratified_folds
 from .screening import FLAGS
 from .sites import MIN_CONTROLS
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, InputError, hint, listing
-from ..freesurfer import REGIONS, impossible
+from ..freesurfer import REGIONS, described, impossible
 from ..output import PathLike
 from ..tables import Table, as_table, read_table
 from .design import Columns
@@ -41,7 +41,7 @@ def admit(
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """Join and check. With `new_sites`, a site that the model does not know is no fault."""
     _check_frame(features, columns.blocks["mri"], atlas)
-    table, excluded = _joined(keyed(features), columns, pipeline, participants, extra or {})
+    table, excluded = _joined(described(keyed(features)), columns, pipeline, participants, extra or {})
     table = table.assign(
         **{
             name: pd.to_numeric(table[name], errors="coerce")
@@ -73,7 +73,9 @@ def _check_frame(features: pd.DataFrame, needed: list[str], atlas: str) -> None:
     if twice := set(features.columns[features.columns.duplicated()]):
         raise InputError(f"The features have more than one column called {listing(twice)}. Keep one of each.")
     cortex = any(region.kind == "thickness" and region.feature in needed for region in REGIONS)
-    if cortex and len(features) and (found := atlas_of(features)) != atlas:
+    # Joining frames drops their attrs. The atlas then shows only in a region that DKT lacks.
+    is_known = "atlas" in features.attrs or not {"atlas", "flags", "bankssts_thickness"}.isdisjoint(names)
+    if cortex and is_known and len(features) and (found := atlas_of(features)) != atlas:
         raise InputError(
             f"The model was trained on the {_ATLASES[atlas]} atlas, and these scans use {_ATLASES[found]}, "
             "whose regions have other borders. Use a model trained on the same atlas, or on volumes."

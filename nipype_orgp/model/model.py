@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, InputError, listing, refuse_unusable
+from ..freesurfer import add_flags
 from ..gp import Array
 from .admission import Sheet, admit, keyed
 from .design import Columns
 from .pipeline import Pipeline
-from .screening import joined_flags, major_versions, outliers
-
-QUANTILES = np.arange(1, 100) / 100
+from .reference import QUANTILES, class_range
+from .screening import major_versions, outliers, text_column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,8 +110,7 @@ class Model:
         mean, variance = posterior.latent(Z)
         P = posterior.probabilities(mean, variance, self.check_prevalence(prevalence))
         names, predicted = np.array(self.classes, dtype=object), P.argmax(axis=1)
-        plausible = self._plausible_classes(mean)
-        plausible[np.arange(len(P)), predicted] = True
+        low, high = class_range(mean, predicted, self.quantiles, self.class_counts)
         trained = self.provenance["freesurfer_versions"]
         raised = {
             "outlier": outliers(Z, posterior.coef, self.pattern, self.score_sd),
@@ -130,9 +129,9 @@ class Model:
                 "orchid": mean,
                 "orchid_sd": np.sqrt(variance),
                 **{f"p_{name}": column for name, column in zip(self.classes, P.T, strict=True)},
-                "class_low": names[plausible.argmax(axis=1)],
-                "class_high": names[::-1][plausible[:, ::-1].argmax(axis=1)],
-                "flags": joined_flags(table, raised),
+                "class_low": names[low],
+                "class_high": names[high],
+                "flags": add_flags(text_column(table, "flags"), raised),
             }
         )
 
@@ -210,12 +209,3 @@ class Model:
                 f"{listing(self.classes, 30)}, in that order, adding up to 1."
             )
         return shares / shares.sum()
-
-    def _plausible_classes(self, scores: Array) -> np.ndarray:
-        """Mark the classes whose central 90% of scores (one-sided for the end classes) holds each score."""
-        low, high = self.quantiles[:, 4].copy(), self.quantiles[:, 94].copy()
-        low[-1], high[0] = self.quantiles[-1, 9], self.quantiles[0, 89]
-        # n scores cannot place a tail smaller than 1 / (n + 1), so a smaller class is never ruled out.
-        needed = np.r_[9, np.full(len(low) - 2, 19), 9]
-        inside = (scores[:, None] >= np.r_[-np.inf, low[1:]]) & (scores[:, None] <= np.r_[high[:-1], np.inf])
-        return inside | (self.class_counts < needed)

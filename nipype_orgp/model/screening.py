@@ -1,6 +1,6 @@
 """Whether a model should answer for a scan: refusals, and flags on the scans that it does score."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -62,12 +62,3 @@ def outliers(Z: Array, weights: Array, pattern: Array, score_sd: float) -> np.nd
         | (left.max(axis=1) > _OUTLIER_ONE)
         | (np.abs(f) > _OUTLIER_SCORE * max(score_sd, 1e-4))
     )
-
-
-def joined_flags(table: pd.DataFrame, raised: Mapping[str, Sequence[bool] | np.ndarray]) -> list[str]:
-    """Add the raised flags to those that the scans already carry."""
-    flags = text_column(table, "flags")
-    for name, rows in raised.items():
-        for row in np.flatnonzero(rows).tolist():
-            flags[row] = f"{flags[row]};{name}".lstrip(";")
-    return flags

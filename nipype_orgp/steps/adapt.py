@@ -61,7 +61,7 @@ def adapt_model(
 def _require_new_sites(model: Model, table: pd.DataFrame, controls: pd.DataFrame, sheet: Table) -> None:
     """Refuse unless there is a new site and each has enough controls, counting sites with patients only."""
     assert model.site is not None
-    listed = read_labels(table, sheet, model.site) if sheet.find(model.site) else []
+    listed = read_labels(table, sheet, model.site).tolist() if sheet.find(model.site) else []
     new = {spelling_key(name): name for name in (*listed, *controls[model.site]) if name}
     for name in model.sites:
         new.pop(spelling_key(name), None)

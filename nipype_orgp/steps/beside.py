@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import Exclusion, InputError
-from ..output import PathLike, staged
+from ..errors import Exclusion
+from ..output import EXCLUDED_FILE, PathLike, check_beside_excluded, staged
 from ..tables import write_excluded
 
 
@@ -15,9 +15,9 @@ def staged_with_excluded(
 ) -> Iterator[Path]:
     """Yield where to write `out`. It lands together with excluded.tsv, unless `excluded` is None."""
     out = Path(out)
-    if excluded is not None and out.name.casefold() == "excluded.tsv":
-        raise InputError(f"{out} is where the skipped subjects are listed. Choose another name.")
+    if excluded is not None:
+        check_beside_excluded(out)
     with staged(out.parent, inputs=inputs) as folder:
         yield folder / out.name
         if excluded is not None:
-            write_excluded(excluded, folder / "excluded.tsv")
+            write_excluded(excluded, folder / EXCLUDED_FILE)

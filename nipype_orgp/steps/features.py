@@ -1,11 +1,10 @@
 """`orgp features`: sources to features.tsv."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..freesurfer import read_scans, source_files
+from ..freesurfer import note_flags, read_scans, source_files
 from ..output import PathLike
 from ..tables import write_table
 from .beside import staged_with_excluded
@@ -32,7 +31,5 @@ def export_features(
     logger.info(
         "Scans: %d. Features: %d. Left out: %d.", len(scans.table), len(scans.features), len(scans.excluded)
     )
-    flags = Counter(flag for flags in scans.table["flags"] if flags for flag in flags.split(";"))
-    if flags:
-        logger.info("Flagged, and kept: %s.", ", ".join(f"{count} {flag}" for flag, count in flags.items()))
+    note_flags(scans.table["flags"])
     return out

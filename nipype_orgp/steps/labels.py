@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ..cohort import label_visits
 from ..errors import refuse_unusable
-from ..output import PathLike, staged
-from ..tables import read_table, write_excluded, write_table
+from ..output import PathLike
+from ..tables import read_table, write_table
+from .beside import staged_with_excluded
 
 
 def export_labels(
@@ -34,8 +35,6 @@ def export_labels(
         window=window,
     )
     refuse_unusable(excluded, usable=len(sheet), where=str(visits), skip_invalid=skip_invalid)
-    with staged(out.parent, inputs=[visits]) as scratch:
-        write_table(sheet, scratch / out.name)
-        if skip_invalid:
-            write_excluded(excluded, scratch / "excluded.tsv")
+    with staged_with_excluded(out, excluded if skip_invalid else None, [visits]) as path:
+        write_table(sheet, path)
     return out

@@ -1,14 +1,13 @@
 """Score scans with a model: `orgp predict` and the ORGPPredict interface."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from ..errors import listing, refuse_unusable
-from ..freesurfer import read_scans
+from ..errors import refuse_unusable
+from ..freesurfer import note_flags, read_scans
 from ..model import Model, load_model
 from ..output import PathLike, staged
 from ..tables import Table, read_excluded, read_table, write_table
@@ -88,9 +87,6 @@ def _note(model: Model, predictions: pd.DataFrame, excluded: int) -> None:
         logger.warning("This model was trained on simulated data. Its scores say nothing about real people.")
     if not model.has_signal:
         logger.warning("This model found no signal in its training data, so its scores mean nothing.")
-    if flags := Counter(flag for flags in predictions["flags"] if flags for flag in flags.split(";")):
-        logger.warning(
-            "Scored but flagged: %s.", listing(f"{name} ({count:,})" for name, count in flags.items())
-        )
+    note_flags(predictions["flags"])
     if excluded:
         logger.warning("Left out as unusable: %s (see excluded.tsv).", f"{excluded:,}")

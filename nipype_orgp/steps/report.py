@@ -54,7 +54,10 @@ def write_report(
             "Fit, evaluate and report with the same sources and options, as `orgp run` does."
         )
 
-    with staged(out.parent, inputs=[model_file, features_file, *study.files, *results, *drawings]) as folder:
+    inputs = [model_file, features_file, *study.files, *results, *drawings]
+    # A figure of an earlier run that this one does not redraw could end up in the paper.
+    earlier = [out.parent / gallery.FOLDER / name for name in gallery.FILES]
+    with staged(out.parent, inputs=inputs, remove=earlier) as folder:
         write_study_report(
             folder / out.name,
             model=model,
@@ -67,9 +70,6 @@ def write_report(
             captions=json.loads(captions_file.read_bytes()),
             formats=formats,
         )
-        outdated = gallery.FILES - {path.name for path in (folder / gallery.FOLDER).iterdir()}
-    for name in outdated:  # or an earlier run's figure could end up in the paper
-        (out.parent / gallery.FOLDER / name).unlink(missing_ok=True)
     return out
 
 

@@ -72,7 +72,7 @@ def split_text(text: str, delimiter: str, path: Path) -> Sheet:
 
 def _decode(data: bytes, path: Path) -> str:
     encoding: str | None = "ascii"
-    if not data.isascii():
+    if not data.isascii():  # which spares a short command the loading of chardet's models
         import chardet
 
         encoding = chardet.detect(data, max_bytes=len(data))["encoding"]

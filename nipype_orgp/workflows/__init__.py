@@ -1,9 +1,7 @@
 """Workflow builders. Wire each to your own graph through its `inputnode` and `outputnode`."""
 
-from importlib import import_module
-from typing import Any
-
 from .. import interfaces  # noqa: F401  (turns Nipype's online version check off before Nipype is imported)
+from ..lazy import lazy_names
 
 _HOMES = {
     "init_predict_wf": "predict",
@@ -15,12 +13,4 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"{__name__} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,5 +1,8 @@
+import multiprocessing
 import os
 import signal
+
+import pytest
 
 from nipype_orgp.evaluation import parallel
 
@@ -16,3 +19,26 @@ def test_workers_keep_the_order_and_leave_ctrl_c_to_their_parent(monkeypatch):
     )
     assert found[1:] == [(n, True) for n in range(1, 5)]
     assert signal.getsignal(signal.SIGINT) == before
+
+
+def test_a_process_forked_after_parallel_work_can_work_in_parallel_too(monkeypatch):
+    monkeypatch.setattr(parallel, "WORTH_WORKERS_SECONDS", 0)
+
+    def work():
+        before = multiprocessing.active_children()
+        assert set(parallel.run_tasks(lambda _: os.getpid(), range(4), "", 2)) != {os.getpid()}
+        assert multiprocessing.active_children() == before
+
+    work()
+    forked = multiprocessing.get_context("fork").Process(target=work)
+    forked.start()
+    forked.join(60)
+    status = forked.exitcode
+    forked.kill()
+    assert status == 0
+
+
+def test_a_killed_worker_is_an_error_and_no_hang(monkeypatch):
+    monkeypatch.setattr(parallel, "WORTH_WORKERS_SECONDS", 0)
+    with pytest.raises(MemoryError, match="worker process was killed"):
+        parallel.run_tasks(lambda task: task and os._exit(9), range(4), "", 2)

@@ -74,6 +74,7 @@ def test_flags(model):
     scans = NEW[:4].assign(freesurfer_version=["7.1.0", "6", "", "7"], flags=["", "asymmetry", "", ""])
     scans.iloc[2, scans.columns.get_loc("cuneus_thickness")] = 4.5
     assert list(model.predict(scans)["flags"]) == ["", "asymmetry;other-version", "outlier", ""]
+    assert model.predict(scans.drop(columns="flags"))["flags"][2] == "implausible;outlier"
     assert (model.predict(NEW[NEW_SHEET["group"] == "AD"])["flags"] != "").mean() < 0.05
 
 

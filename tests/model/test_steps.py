@@ -1,7 +1,10 @@
 import pandas as pd
 import pytest
 
-from nipype_orgp import InputError, load_model
+from nipype_orgp import InputError, load_model, read_features
+from nipype_orgp.cohort import Cohort
+from nipype_orgp.demo import simulate_people
+from nipype_orgp.model import fit_model, save_model
 from nipype_orgp.options import Evaluation, Study
 from nipype_orgp.steps.adapt import adapt_model
 from nipype_orgp.steps.fit import fit_study
@@ -61,6 +64,20 @@ def test_the_test_cohort_is_not_trained_on(tmp_path):
     features, sheet = people()
     both = fit(tmp_path, features, sheet, Evaluation(test=("site", "B"))).read_text()
     assert both == fit(tmp_path, features, sheet[sheet["site"] == "A"]).read_text()
+
+
+def test_python_flags_what_the_command_flags(tmp_path, real_data):
+    features, sheet = simulate_people(200)
+    model = save_model(
+        fit_model(Cohort.of(features.assign(freesurfer_version="7"), sheet)), tmp_path / "m.json"
+    )
+    out = predict_scans(model, [real_data / "subjects"], tmp_path / "p.tsv")
+    expected = pd.read_csv(out, sep="\t", keep_default_na=False)["flags"].tolist()
+    assert "small-icv" in expected[0] and "other-version" in expected[1] and not expected[4]
+    assert (
+        load_model(model).predict(read_features(real_data / "subjects")[::-1])["flags"].tolist()
+        == expected[::-1]
+    )
 
 
 def test_no_signal_is_said(tmp_path, caplog):

@@ -1,0 +1,61 @@
+"""Each class's out-of-fold scores, and the range of classes that they give a new score."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..errors import InputError
+from ..gp import Array, Indices
+from .design import Design
+from .pipeline import fit_pipeline
+
+QUANTILES = np.arange(1, 100) / 100
+_REFERENCE_FOLDS = 10
+
+
+def stratified_folds(stages: Indices, n_folds: int, rng: np.random.Generator) -> Indices:
+    """Deal each stage's subjects, shuffled, round the folds. Return each subject's fold."""
+    shuffled = rng.permutation(len(stages))
+    folds = np.empty(len(stages), dtype=np.intp)
+    folds[shuffled[np.argsort(stages[shuffled], kind="stable")]] = np.arange(len(stages)) % n_folds
+    return folds
+
+
+def score_quantiles(design: Design, in_sample: Array, seed: int) -> Array:
+    """Return the QUANTILES of each class's out-of-fold scores, shape (classes, 99)."""
+    scores = _out_of_fold_scores(design, seed, in_sample)
+    by_class = (scores[design.stages == stage] for stage in range(len(design.classes)))
+    # The k-th of n scores is the k / (n + 1) quantile, so that a new score falls below it that often.
+    return np.array([np.quantile(own, QUANTILES, method="weibull") for own in by_class])
+
+
+def class_range(
+    scores: Array, predicted: Indices, quantiles: Array, counts: Indices
+) -> tuple[Indices, Indices]:
+    """Return the first and last of the predicted class and those whose central 90% holds each score.
+
+    The 90% is one-sided for the classes at either end.
+    """
+    percentile = np.column_stack((np.full(len(counts), np.nan), quantiles))
+    low = np.r_[-np.inf, percentile[1:-1, 5], percentile[-1, 10]]
+    high = np.r_[percentile[0, 90], percentile[1:-1, 95], np.inf]
+    # n scores cannot place a tail smaller than 1 / (n + 1), so a smaller class is never ruled out.
+    too_few = counts < np.r_[9, np.full(len(counts) - 2, 19), 9]
+    inside = ((scores[:, None] >= low) & (scores[:, None] <= high)) | too_few
+    inside[np.arange(len(scores)), predicted] = True
+    return inside.argmax(axis=1), len(counts) - 1 - inside[:, ::-1].argmax(axis=1)
+
+
+def _out_of_fold_scores(design: Design, seed: int, fallback: Array) -> Array:
+    """Score each subject without them. Someone whom a class or a site cannot spare keeps `fallback`."""
+    folds = stratified_folds(design.stages, _REFERENCE_FOLDS, np.random.default_rng(seed))
+    scores = fallback.copy()
+    for fold in range(_REFERENCE_FOLDS):
+        held = folds == fold
+        held &= np.isin(design.stages, design.stages[~held])
+        if design.sites is not None:
+            held &= np.isin(design.sites, design.sites[~held])
+        if held.any():
+            with suppress(InputError):  # without this fold, sites or covariates cannot be estimated
+                scores[held] = fit_pipeline(design.take(~held)).score(design.take(held))[0]
+    return scores
