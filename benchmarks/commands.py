@@ -3,7 +3,8 @@
     python benchmarks/commands.py [--sizes 1,600,6000,60000] [--repeats 3] [--only TEXT] [--scratch DIR]
 
 Each job runs in a new process. A cell holds the best wall-clock time, and that process's peak memory.
-Jobs that train have no cell for one subject. 60,000 subjects need about 2 GB of scratch space.
+Jobs that train have no cell for one subject. 60,000 subjects need about 3 GB of scratch space.
+`ReconAll` and the stats2table interfaces are left out: their time is FreeSurfer's.
 """
 
 import argparse
@@ -24,6 +25,7 @@ LONG_SECONDS = 20  # a job that takes longer is run once
 # This process imports nothing large, since a child's peak memory starts at its parent's.
 SIMULATE = """
 import sys
+from pathlib import Path
 import numpy as np, pandas as pd
 from nipype_orgp.demo import simulate_people, write_subject
 from nipype_orgp.options import Study
@@ -31,9 +33,13 @@ from nipype_orgp.steps.features import export_features
 from nipype_orgp.steps.fit import fit_study
 
 features, sheet = simulate_people(max(int(sys.argv[1]), 8), 0)
-features, sheet = features[: int(sys.argv[1])], sheet[: int(sys.argv[1])]
+names = {name: f"sub-{name[4:]}" for name in sheet.index[: int(sys.argv[1])]}
+features, sheet = (one.loc[list(names)].rename(names) for one in (features, sheet))
 for seed, (name, values) in enumerate(features.to_dict("index").items()):
     write_subject(f"subjects/{name}", values, seed=seed)
+    Path(f"bids/{name}/anat").mkdir(parents=True)
+    Path(f"bids/{name}/anat/{name}_T1w.nii.gz").touch()
+Path("bids/dataset_description.json").write_text('{"Name": "Simulated", "BIDSVersion": "1.9.0"}')
 sheet.assign(site=np.arange(len(sheet)) % 2).to_csv("sheet.csv")
 sheet.assign(site="new").to_csv("new_site.csv")
 histories = {"CTL": "CN CN CN", "MCI-s": "MCI MCI MCI", "MCI-c": "MCI MCI AD", "AD": "AD AD AD"}
@@ -69,6 +75,7 @@ class Job(NamedTuple):
     command: str  # an orgp command, or Python code
     trains: bool = False
     sized: bool = True  # False if the number of subjects plays no part
+    most: int = sys.maxsize  # the most subjects that it is run on
     warm: bool = False  # run once first, and keep what that leaves
 
 
@@ -94,6 +101,8 @@ JOBS = [
     Job("`orgp fit`", "orgp fit subjects --participants sheet.csv -o out/model.json", trains=True),
     Job("`orgp predict`", f"orgp predict {MODEL} subjects -o out/predictions.tsv"),
     Job("`orgp predict`, from a table", f"orgp predict {MODEL} features.tsv -o out/predictions.tsv"),
+    Job("`orgp predict --report`", f"orgp predict {MODEL} subjects --report out -o out/p.tsv", most=6_000),
+    Job("`orgp bids group`", "orgp bids bids out group --fs-subjects-dir subjects --model " + MODEL),
     Job("`orgp adapt`", "orgp adapt sites.json subjects --participants new_site.csv -o out/new.json", True),
     Job("`orgp evaluate`", "orgp evaluate subjects --participants sheet.csv -o out", trains=True),
     Job("`orgp maps`", f"orgp maps {MODEL} -o out", sized=False),
@@ -204,7 +213,7 @@ def main() -> None:
             due = [
                 job
                 for job in jobs
-                if (job.sized or size == sizes[0]) and (size >= TRAINABLE or not job.trains)
+                if (job.sized or size == sizes[0]) and TRAINABLE * job.trains <= size <= job.most
             ]
             costs[size] = time_jobs(due, simulated(Path(scratch), size), given.repeats)
     print_results(costs, jobs)

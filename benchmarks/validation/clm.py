@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import zscore
 
 from nipype_orgp.cohort import Cohort, load_cohort
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.gp import fit_posterior, standardisation
+from nipype_orgp.gp import fit_posterior
 from nipype_orgp.gp.laplace import Point, Problem
 from nipype_orgp.model import Design
 from nipype_orgp.options import Study
@@ -29,7 +30,7 @@ show(fit$alpha); show(fit$beta); show(fit$logLik); show(fit$Hessian[beta, beta])
 
 def compare(design):
     """Return how far the GP is from clm: with a flat prior at clm's thresholds, and as tuned."""
-    Z, stages, n_classes = standardisation(design.X)[0], design.stages, len(design.classes)
+    Z, stages, n_classes = zscore(design.X), design.stages, len(design.classes)
     table = pd.DataFrame(Z).add_prefix("z").assign(y=stages).to_csv(index=False)
     answer = subprocess.run(
         ["Rscript", "-e", R_CODE], input=table, text=True, capture_output=True, check=True

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.stats import zmap, zscore
 
 from nipype_orgp.cohort import Cohort
 from nipype_orgp.demo import simulate_people
@@ -20,7 +21,6 @@ from nipype_orgp.evaluation.intervals import REFITS, estimate
 from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.permutation import balanced_accuracy, permutation_test
 from nipype_orgp.evaluation.result import Truth
-from nipype_orgp.gp import standardisation
 from nipype_orgp.model import Design
 from nipype_orgp.options import PAPER_CLASSES
 
@@ -30,7 +30,7 @@ class Population:
 
     def __init__(self, size=40_000, noise=0.0, baselines=True):
         features, sheet = simulate_people(size, seed=1)
-        self.X = standardisation(features.to_numpy())[0]
+        self.X = zscore(features.to_numpy())
         self.X += noise * np.random.default_rng(1).standard_normal(self.X.shape)
         self.stages = pd.Index(PAPER_CLASSES).get_indexer(sheet["group"])
         self.clinical = sheet["mmse_12m"].to_numpy(dtype=float)
@@ -40,8 +40,8 @@ class Population:
     def contest(self, people, fold, seed):
         """Return the held-out scores of one fold of the study of `people`, and the means to refit it."""
         stages = self.stages[people]
-        Z, mean, gain = standardisation(self.X[people[fold.train]])
-        new = (self.X[people[fold.test]] - mean) * gain
+        training = self.X[people[fold.train]]
+        Z, new = zscore(training), zmap(self.X[people[fold.test]], training)
         rivals = (
             choose_baselines(Z, stages[fold.train], None, self.hippocampus, seed) if self.baselines else {}
         )

@@ -13,6 +13,7 @@ from pathlib import Path
 import mord
 import numpy as np
 import pandas as pd
+from scipy.stats import zmap, zscore
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.kernel_approximation import Nystroem
@@ -28,7 +29,6 @@ from nipype_orgp.evaluation.intervals import estimate
 from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.plans import plan_cross_validation
 from nipype_orgp.evaluation.result import Truth
-from nipype_orgp.gp import standardisation
 from nipype_orgp.model import Design
 from nipype_orgp.options import Evaluation, Study
 
@@ -66,8 +66,8 @@ def likelihood(model, Z, stages):
 
 
 def score_fold(design, fold):
-    Z, mean, gain = standardisation(design.X[fold.train])
-    stages, new = design.stages[fold.train], (design.X[fold.test] - mean) * gain
+    training, stages = design.X[fold.train], design.stages[fold.train]
+    Z, new = zscore(training), zmap(design.X[fold.test], training)
     orchid, P = ordinal_gp(None, Z, stages, new)
     probabilities = {"ordinal_gp": P}
     for name, (model, grid) in peers(*Z.shape).items():

@@ -12,9 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..errors import InputError, listing
 from ..limits import CLASSES, check_limit
 from ..options import PAPER_CLASSES
-from . import fit_posterior
+from .fitting import standardise_and_fit
 from .likelihood import Array, Indices
-from .posterior import standardisation
 
 
 class NoSignalWarning(UserWarning):
@@ -65,10 +64,10 @@ class OrdinalGP(ClassifierMixin, BaseEstimator):
         self._stage_of_class = _stages(self.classes_, order)
         self.order_ = self.classes_[np.argsort(self._stage_of_class)]
 
-        Z, self._mean, self._gain = standardisation(features)
-        self._posterior = posterior = fit_posterior(
-            Z, self._stage_of_class[codes], len(self.classes_), self._block_numbers()
+        self._mean, self._gain, posterior = standardise_and_fit(
+            features, self._stage_of_class[codes], len(self.classes_), self._block_numbers()
         )
+        self._posterior = posterior
         self.coef_, self.coef_sd_, self.intercept_ = posterior.coef, posterior.coef_sd, posterior.weights[-1]
         self.thresholds_, self.prior_variance_ = posterior.thresholds, posterior.prior_variance[:-1]
         self.log_evidence_, self.has_signal_ = posterior.log_evidence, posterior.has_signal

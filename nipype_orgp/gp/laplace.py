@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 from .likelihood import Array, Indices, derivatives, edges, log_probability
 
 # Rows are taken a cache-sized piece at a time, so a pass needs no second copy of X.
-_PIECE_VALUES = 2**16
+_PIECE_VALUES = 2**15
 
 
 class Problem:

@@ -11,17 +11,11 @@ from .likelihood import Array, Indices, edges, log_probability
 _CHANCE_GAIN = 1.353
 
 
-def standardisation(X: Array) -> tuple[Array, Array, Array]:
-    """Return Z = (X - mean) * gain for X (n, d), with each column's mean and gain.
-
-    The gain is one over the population SD, or 0 for a constant column, which then never counts.
-    """
-    mean = np.einsum("ij->j", X) / len(X)
-    Z = X - mean
-    sd = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(X))
-    gain = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
-    Z *= gain
-    return Z, mean, gain
+def with_bias(features: Array) -> Array:
+    """Return a copy of the features (n, d) with a last column of ones."""
+    X = np.empty((len(features), features.shape[1] + 1))
+    X[:, :-1], X[:, -1] = features, 1
+    return X
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,7 @@ class Posterior:
 
     def latent(self, Z: Array) -> tuple[Array, Array]:
         """Return the mean w'x and the variance x'Sx of f for standardised features Z (n, d)."""
-        X = np.column_stack((Z, np.ones(len(Z))))
+        X = with_bias(Z)
         if self.basis is None:
             variance = np.einsum("ij,ij->i", X @ self.covariance, X)
         else:

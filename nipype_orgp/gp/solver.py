@@ -13,21 +13,19 @@ from .search import maximise_evidence
 from .start import starting_point
 
 
-def solve(Z: Array, stages: Indices, n_classes: int, blocks: Indices | None) -> Posterior:
-    """See `fit_posterior`."""
+def solve(X: Array, stages: Indices, n_classes: int, blocks: Indices | None) -> Posterior:
+    """See `fit_posterior`. X is Z with the bias's column of ones."""
     counts = np.bincount(stages, minlength=n_classes)
     if n_classes < 2 or not counts.all():
         raise ValueError(f"Two or more classes are needed, with a subject in each; the counts are {counts}.")
-    block = np.zeros(Z.shape[1] + 1, dtype=np.intp)
+    block = np.zeros(X.shape[1], dtype=np.intp)
     if blocks is not None:
         block[:-1] = blocks
 
     # Threads cost more than they gain on matrices this narrow, and would make results depend on the cores.
     with _blas().limit(limits=1, user_api="blas"):
-        basis, own_block = _span(Z, block)
-        X = np.ones((len(Z), len(own_block)))
-        X[:, :-1] = Z if basis is None else Z @ basis[:-1, :-1]
-        problem = Problem(X, stages, n_classes, own_block, np.bincount(block))
+        basis, own_block = _span(X[:, :-1], block)
+        problem = Problem(X if basis is None else X @ basis, stages, n_classes, own_block, np.bincount(block))
         w, S, b, v, log_evidence = maximise_evidence(problem, *starting_point(problem, counts))
     return Posterior(
         weights=w if basis is None else basis @ w,

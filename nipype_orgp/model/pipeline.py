@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..errors import InputError
-from ..gp import Array, Posterior, fit_posterior, standardisation
+from ..gp import Array, Posterior, standardise_and_fit
 from .design import Design
 from .sites import Harmoniser, fit_harmoniser, least_squares
 
@@ -49,9 +49,9 @@ def fit_pipeline(design: Design) -> Pipeline:
     harmoniser = None if design.sites is None else fit_harmoniser(design)
     X = _harmonised(design, harmoniser)
     slopes = _control_slopes(X, design)
-    Z, mean, gain = standardisation(_without_covariates(X, design, slopes))
-    posterior = fit_posterior(Z, design.stages, int(design.stages.max()) + 1, design.blocks)
-    return Pipeline(harmoniser, slopes, mean, gain, posterior)
+    X = _without_covariates(X, design, slopes)
+    n_classes = int(design.stages.max()) + 1
+    return Pipeline(harmoniser, slopes, *standardise_and_fit(X, design.stages, n_classes, design.blocks))
 
 
 def _harmonised(design: Design, harmoniser: Harmoniser | None) -> Array:

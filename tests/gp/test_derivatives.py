@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
+from scipy.stats import norm, zscore
 
-from nipype_orgp.gp import standardisation
 from nipype_orgp.gp.laplace import Point, Problem
 from nipype_orgp.gp.likelihood import FAR, derivatives, log_probability
 from tests.gp.literal import laplace
@@ -40,7 +39,7 @@ def test_far_tails_keep_their_precision():
 @pytest.mark.parametrize("classes", [2, 5])
 def test_evidence_and_its_gradient_match_the_dense_form(classes):
     features, y = ordinal_data(70, 6, classes)
-    X, block = np.c_[standardisation(features)[0], np.ones(70)], np.array([0, 0, 1, 1, 1, 0, 0])
+    X, block = np.c_[zscore(features), np.ones(70)], np.array([0, 0, 1, 1, 1, 0, 0])
     theta, k = np.r_[np.linspace(-1, 1.5, classes - 1), np.log([0.4, 0.1])], classes - 1
 
     def dense(theta):

@@ -1,0 +1,36 @@
+"""The ways in to the solver. It brings in LAPACK, which prediction does without, so it loads on first use."""
+
+import numpy as np
+
+from .likelihood import Array, Indices
+from .posterior import Posterior, with_bias
+
+
+def fit_posterior(Z: Array, stages: Indices, n_classes: int, blocks: Indices | None = None) -> Posterior:
+    """Fit standardised features Z (n, d) to `stages` in 0 .. n_classes - 1, each of which must occur.
+
+    `blocks` (d,) numbers each feature's block from 0. A block has its own prior variance; the bias shares
+    block 0's.
+    """
+    from .solver import solve
+
+    return solve(with_bias(Z), stages, n_classes, blocks)
+
+
+def standardise_and_fit(
+    features: Array, stages: Indices, n_classes: int, blocks: Indices | None = None
+) -> tuple[Array, Array, Posterior]:
+    """Fit Z = (features - mean) * gain as `fit_posterior` does, with one copy. Return all three.
+
+    The gain is one over the population SD, or 0 for a constant feature, which then never counts.
+    """
+    from .solver import solve
+
+    X = with_bias(features)
+    mean = np.einsum("ij->j", X) / len(X)
+    X -= mean
+    sd = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    gain = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
+    X *= gain
+    X[:, -1] = 1
+    return mean[:-1], gain[:-1], solve(X, stages, n_classes, blocks)
