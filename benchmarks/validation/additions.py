@@ -1,4 +1,4 @@
-"""Measure what covariates, sites, extra blocks, a stated prevalence and the flags do, on held-out people.
+"""Measure what covariates, sites, extra blocks, prevalence, flags and trajectories do, on held-out people.
 
 python -m benchmarks.validation.additions $ORGP_DATA
 """
@@ -19,6 +19,7 @@ from nipype_orgp.demo import simulate_people
 from nipype_orgp.freesurfer import read_scans
 from nipype_orgp.model import MIN_CONTROLS, Design, fit_model, fit_pipeline, stratified_folds
 from nipype_orgp.options import Study
+from nipype_orgp.report.trajectory import Trajectory, Visit
 
 
 def oasis(data, **options):
@@ -203,7 +204,36 @@ def flags(data):
     show("Flags", rows)
 
 
+def trajectories(_):
+    """Simulate yearly scans of people who move a tenth of the way from CTL to AD each year."""
+    features, sheet = simulate_people(564)
+    model, rng = fit_model(Cohort.of(features, sheet)), np.random.default_rng(2)
+    means = features.groupby(sheet["group"]).mean()
+    yearly, start = (means.loc["AD"] - means.loc["CTL"]) / 10, simulate_people(1000, seed=1)[0]
+
+    def scores(year, error):
+        scans = (start + year * yearly) * (1 + error * rng.normal(size=start.shape))
+        return model.score(scans.reset_index())["orchid"].to_numpy()
+
+    truth, rows = np.mean(scores(1, 0) - scores(0, 0)), {}
+    for count in (2, 3, 5):
+        people = np.transpose([scores(year, 0.02) for year in range(count)])
+        lines = [
+            Trajectory.of([Visit(0, "", year, True, score, 0, "", []) for year, score in enumerate(person)])
+            for person in people
+        ]
+        slopes = np.array([line.slope for line in lines])
+        held = [line.slope_interval[0] <= truth <= line.slope_interval[1] for line in lines if count > 2]
+        rows[f"{count} scans"] = {
+            "true": truth,
+            "mean": slopes.mean(),
+            "SD": slopes.std(),
+            "coverage": pd.Series(held).mean(),
+        }
+    show("Yearly slopes of simulated people, with 2% error in each measurement", rows)
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for measure in (covariates, sites, blocks, prevalence, flags):
+    for measure in (covariates, sites, blocks, prevalence, flags, trajectories):
         measure(Path(sys.argv[1]))
