@@ -14,7 +14,7 @@ V_MIN = 1e-10
 # Ceilings on a block's prior variance of f, v times its features, in units of the noise's.
 _CEILINGS = 10.0 * 4.0 ** np.arange(11)
 _NEWTON_PASSES = 30
-# Twice the evidence that the last Newton step may gain. Probabilities are then within about 1e-6.
+# Twice the evidence that the last Newton step may gain. Probabilities are then within a few 1e-6.
 _TOLERANCE = 5e-8
 
 
@@ -35,6 +35,7 @@ def maximise_evidence(problem: Problem, w: Array, b: Array, v: float) -> Optimum
 def _newton(point: Point) -> Optimum | None:
     """Move w, b and v together, one step a pass. Return None where the curvature cannot be trusted."""
     problem, k = point.problem, len(point.b)
+    tolerance = _TOLERANCE * min(1, len(problem.X) / 500)  # a wide posterior moves further for one gain
     last: Point | None = None
     secants: list[tuple[Array, Array]] = []
     for _ in range(_NEWTON_PASSES):
@@ -54,7 +55,7 @@ def _newton(point: Point) -> Optimum | None:
         if not (b[1:] > b[:-1]).all():
             return None
         w, gain = point.mode_at(b, v), float(step @ point.gradient)
-        if abs(gain) + point.decrement < _TOLERANCE:
+        if abs(gain) + point.decrement < tolerance:
             return Optimum(w, point.S, b, v, point.evidence + gain / 2)
         last, point = point, Point(problem, w, b, v)
     return None
@@ -93,6 +94,9 @@ def _under_ceilings(point: Point) -> Optimum:
     When the classes separate, the Laplace evidence keeps rising with v only because W vanishes, and the
     posterior widens until it cannot place even the training subjects. The search stops before that.
     """
+    # Start from below, or a peak between here and the first ceiling could be missed.
+    shrink = min(1, 1 / np.sqrt(point.v @ point.problem.widths))
+    point = Point(point.problem, point.w * shrink, point.b * shrink, point.v * shrink**2)
     for rung, ceiling in enumerate(_CEILINGS):
         most = ceiling / point.problem.widths
         higher = _line_search(point, most)
