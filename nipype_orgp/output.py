@@ -1,9 +1,10 @@
 """Writing results so that a failure leaves the previous ones whole, and no input is overwritten."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
@@ -76,6 +77,17 @@ def _commit(moves: Mapping[Path, Path | None], scratch: Path) -> None:
                 else:
                     target.unlink()
         raise
+
+
+@contextmanager
+def turn_in(folder: Path) -> Iterator[None]:
+    """Wait until no other process is in such a block for `folder`, where its file system has locks."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # `staged` says so if the folder cannot be made
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
 
 
 def check_beside_excluded(out: Path) -> None:

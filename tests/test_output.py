@@ -1,9 +1,13 @@
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
 
 from nipype_orgp import InputError
 from nipype_orgp.output import staged
+from nipype_orgp.workflows.publish import publish
 
 BEFORE = {"a": "old", "b": "old", "stale": "old"}
 
@@ -60,3 +64,13 @@ def test_a_failure_leaves_no_new_folder(tmp_path):
     with pytest.raises(KeyboardInterrupt), staged(tmp_path / "new/deep"):
         raise KeyboardInterrupt
     assert not list(tmp_path.iterdir())
+
+
+def test_processes_that_publish_into_one_folder_take_turns(tmp_path):
+    sources = [tmp_path / name for name in "wxyz"]
+    for source in sources:
+        source.write_text(source.name)
+    with ProcessPoolExecutor(4, get_context("fork")) as pool:
+        files = [dict.fromkeys("abcdef", source) for source in sources] * 30
+        list(pool.map(partial(publish, folder=tmp_path / "out", inputs=[]), files))
+    assert len({(tmp_path / "out" / name).read_text() for name in "abcdef"}) == 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
-from ..output import staged
+from ..output import staged, turn_in
 
 _DESCRIPTION = "dataset_description.json"
 _PIPELINE = "orgp"
@@ -34,7 +34,7 @@ def check_output(out: Path, dataset: Path) -> None:
 
 
 def describe(out: Path) -> None:
-    """Write dataset_description.json. Jobs that run side by side write the same, so none spoils another's."""
+    """Write dataset_description.json. Jobs that run side by side take turns, and write the same."""
     description = {
         "Name": "Stages and ORCHID scores from an ordinal Gaussian process",
         "BIDSVersion": "1.10.0",
@@ -50,6 +50,6 @@ def describe(out: Path) -> None:
             return  # it may have gained authors and a licence since
     except FileNotFoundError:
         pass
-    with staged(out) as folder:
+    with turn_in(out), staged(out) as folder:
         for name, text in texts.items():
             (folder / name).write_text(text)

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,6 +85,14 @@ def _stop_signals() -> Iterator[list[int]]:
         received.append(number)
         raise KeyboardInterrupt
 
+    def stop_again(lost: Any) -> None:
+        # Python drops an exception raised inside a finaliser or a C callback, and would go on working.
+        if lost.exc_type is KeyboardInterrupt and received:
+            threading.Timer(0.05, os.kill, (os.getpid(), received[0])).start()
+        else:
+            usual_hook(lost)
+
+    usual_hook, sys.unraisablehook = sys.unraisablehook, stop_again
     can_handle = threading.current_thread() is threading.main_thread()
     before = {
         number: signal.signal(number, stop)
@@ -93,5 +102,6 @@ def _stop_signals() -> Iterator[list[int]]:
     try:
         yield received
     finally:
+        sys.unraisablehook = usual_hook
         for number, handler in before.items():
             signal.signal(number, handler)

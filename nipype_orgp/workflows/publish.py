@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import listing
 from ..interfaces.digests import file_digest
-from ..output import PathLike, staged
+from ..output import PathLike, staged, turn_in
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,11 @@ MANIFEST = ".orgp-run.json"
 
 def publish(files: Mapping[str, Path], folder: Path, inputs: Iterable[PathLike]) -> None:
     """Copy `files`, keyed by their names in `folder`, and remove what only an earlier run wrote."""
+    with turn_in(folder):  # or one job would clear another's scratch folder as a killed run's
+        _replace(files, folder, inputs)
+
+
+def _replace(files: Mapping[str, Path], folder: Path, inputs: Iterable[PathLike]) -> None:
     digests = {name: file_digest(file) for name, file in sorted(files.items())}
     earlier = {name: digest for name, digest in _last_run(folder).items() if name not in files}
     stale = [folder / name for name, digest in earlier.items() if file_digest(folder / name) == digest]

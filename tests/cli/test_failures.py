@@ -1,12 +1,14 @@
 """Whatever goes wrong: one message, no traceback, and the previous results left whole."""
 
 import errno
+import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 
 import pytest
 
@@ -62,6 +64,7 @@ def test_a_disk_that_fills_up(command, commands, previous):
         command,
         *commands[command],
         target(command, previous),
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},  # or Python leaves cut-off bytecode behind
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, hard)),
     )
     _, stderr = run.communicate()
@@ -165,3 +168,17 @@ def test_every_command_and_option_has_help():
         assert command.help and "Usage" in succeed(command.name, "--help").stdout
         options = [one for one in command.params if one.param_type_name == "option"]
         assert all(option.help or option.hidden for option in options)
+
+
+def test_an_interruption_that_python_drops_still_stops_the_command(commands, tmp_path, monkeypatch):
+    class Finalised:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def work(*arguments, **options):
+        Finalised()
+        time.sleep(10)
+
+    monkeypatch.setattr("nipype_orgp.steps.features.export_features", work)
+    result = orgp("features", *commands["features"], "-o", tmp_path / "features.tsv")
+    assert result.exit_code == 128 + signal.SIGTERM and "Interrupted" in result.stderr

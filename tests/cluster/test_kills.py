@@ -124,5 +124,5 @@ def test_two_runs_on_one_scan_reconstruct_it_once(lab, uninterrupted):
         assert "Reconstructing 1 of 1" in second.stdout.readline()
         time.sleep(1)
         (lab.home / "paused").unlink()
-        assert (first.wait(60), second.wait(60)) == (0, 0)
+        assert (first.wait(60), second.wait(60)) == (0, 0), first.stdout.read() + second.stdout.read()
     assert lab.reconstructed() == ["sub-01"]

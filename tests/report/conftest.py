@@ -92,7 +92,7 @@ def visit(browser):
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
         tabs.append(page)
         page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
         own = (path.as_uri(), "data:")
         page.on("request", lambda request: request.url.startswith(own) or trouble.append(request.url))
         page.goto(path.as_uri())
