@@ -1,5 +1,7 @@
 """Simulated visit histories, written as ADNIMERGE writes them, that lead to each person's group."""
 
+from datetime import date, timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -27,17 +29,18 @@ def simulate_visits(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFr
         if person.cohort == "B":
             histories = tuple(history[:3] for history in histories if history[2] != ".")
         history = histories[rng.integers(len(histories))]
-        start = np.datetime64("2006-01-09") + rng.integers(700)
+        start = date(2006, 1, 9) + timedelta(int(rng.integers(700)))
         for month, letter in zip(_MONTHS, history, strict=False):
             if letter == "." and rng.random() < 0.8:
                 continue  # the rest came, but were given no diagnosis
+            days = round(month * 30.44) + (int(rng.integers(-14, 15)) if month else 0)
             mmse = person.mmse + (person.mmse_12m - person.mmse) * month / 12
             rows.append(
                 {
                     "RID": rid,
                     "PTID": person.Index,
                     "VISCODE": f"m{month:02d}" if month else "bl",
-                    "EXAMDATE": str(start + round(month * 30.44) + (rng.integers(-14, 15) if month else 0)),
+                    "EXAMDATE": str(start + timedelta(days)),
                     "COHORT": person.cohort,
                     "SITE": person.site,
                     "AGE": person.age,

@@ -48,7 +48,7 @@ class BrainPainter:
         numbers = dict(values.items())
         drawn = np.array([numbers[feature] for feature in self._features], float)
         steps = np.round((np.clip(drawn / (limit or largest(drawn)), -1, 1) + 1) * (_STEPS // 2))
-        first = (np.append(steps, _STEPS) * len(_SHADES)).astype(np.uint8)
+        first = (np.append(steps, [_STEPS]) * len(_SHADES)).astype(np.uint8)
         image = Image.fromarray(first.take(self._owner) + self._shade)
         image.putpalette(_PALETTE)
         buffer = BytesIO()

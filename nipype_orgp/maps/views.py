@@ -131,7 +131,7 @@ def _evaluate(planes: NDArray, face: NDArray, x: NDArray, y: NDArray) -> list[ND
 def _label(nearest: NDArray, triangles: NDArray, labels: NDArray, margins: NDArray) -> NDArray[np.int16]:
     """Return each pixel's region; only those in a face that a border crosses need any arithmetic."""
     plain = np.where(labels[:, 0] == labels[:, 1], labels[:, 0], _MIXED)
-    fine = np.append(plain, PAGE).astype(np.int16).take(nearest)
+    fine = np.append(plain, [PAGE]).astype(np.int16).take(nearest)
     pixels = np.flatnonzero(fine == _MIXED)
     face = nearest.take(pixels)
     y, x = np.divmod(pixels, fine.shape[1])

@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -26,8 +27,10 @@ class MultiProcPlugin(plugins.MultiProcPlugin):
         # A node that asks for more than the machine has runs alone instead of failing the graph.
         super().__init__({"raise_insufficient": False, **(plugin_args or {})})
         self.pool.shutdown()
+        # Python 3.14 stopped forking on Linux, which makes every worker run the user's script again.
+        method = self.plugin_args.get("mp_context", "fork" if sys.platform == "linux" else None)
         self.pool: ProcessPoolExecutor = ProcessPoolExecutor(
-            self.processors, multiprocessing.get_context(self.plugin_args.get("mp_context")), _start_worker
+            self.processors, multiprocessing.get_context(method), _start_worker
         )
         self._workers: set[int] = set()
 

@@ -180,5 +180,5 @@ def test_an_interruption_that_python_drops_still_stops_the_command(commands, tmp
         time.sleep(10)
 
     monkeypatch.setattr("nipype_orgp.steps.features.export_features", work)
-    result = orgp("features", *commands["features"], "-o", tmp_path / "features.tsv")
+    result = orgp("features", *commands["features"], tmp_path / "features.tsv")
     assert result.exit_code == 128 + signal.SIGTERM and "Interrupted" in result.stderr

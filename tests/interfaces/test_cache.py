@@ -39,7 +39,7 @@ class Graph:
         wf = Workflow(name="theirs", base_dir=str(self.work))
         wf.config["execution"] = {"poll_sleep_duration": 0.01}  # changes only how long the test takes
         wf.connect(features, "features_file", predict, "features_file")
-        nodes = wf.run(plugin=self.plugin, plugin_args={"n_procs": 1})
+        nodes = wf.run(plugin=self.plugin, plugin_args={"n_procs": 1, "mp_context": "fork"})
         before, self.started = self.started, {node.name: node.result.runtime.startTime for node in nodes}
         return {name for name in self.started if self.started[name] != before.get(name)}
 
