@@ -95,7 +95,7 @@ def _under_ceilings(point: Point) -> Optimum:
     posterior widens until it cannot place even the training subjects. The search stops before that.
     """
     # Start from below, or a peak between here and the first ceiling could be missed.
-    shrink = min(1, 1 / np.sqrt(point.v @ point.problem.widths))
+    shrink = max(1.0, float(point.v @ point.problem.widths)) ** -0.5
     point = Point(point.problem, point.w * shrink, point.b * shrink, point.v * shrink**2)
     for rung, ceiling in enumerate(_CEILINGS):
         most = ceiling / point.problem.widths
