@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from ..freesurfer import SESSION_COLUMNS, session_key, session_months
+from ..freesurfer import SESSION_COLUMNS, column_or_blank, session_key, session_months
 from ..tables import Table
 from .values import each, spelling_key
 
@@ -34,10 +34,6 @@ def session_rank(sessions: pd.Series) -> pd.Series:
 
 def session_column(table: Table) -> str | None:
     return table.find(*SESSION_COLUMNS)
-
-
-def column_or_blank(frame: pd.DataFrame, column: str) -> pd.Series:
-    return frame[column].fillna("").astype(str) if column in frame else pd.Series("", index=frame.index)
 
 
 def scan_visits(scans: pd.DataFrame) -> pd.DataFrame:

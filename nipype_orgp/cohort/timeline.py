@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..freesurfer import session_months
+from ..freesurfer import column_or_blank, session_months
 from ..tables import Table
 from .rows import find_rows
-from .sessions import SCREENING, column_or_blank, scan_visits, session_column
+from .sessions import SCREENING, scan_visits, session_column
 from .values import each, measurements
 
 DATE_COLUMNS = ("EXAMDATE", "VISDATE", "visit_date", "exam_date", "scan_date", "date", "acq_time")

@@ -1,6 +1,6 @@
 """FreeSurfer's stats files and tables in, features out."""
 
-from .attached import described
+from .attached import column_or_blank, described
 from .batch import DESCRIPTORS
 from .checks import impossible
 from .flags import FLAGS, add_flags, note_flags
@@ -17,6 +17,7 @@ __all__ = [
     "SESSION_COLUMNS",
     "Scans",
     "add_flags",
+    "column_or_blank",
     "described",
     "feature_title",
     "find_subjects",

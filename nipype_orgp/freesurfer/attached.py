@@ -39,6 +39,11 @@ def described(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(flags=flags, freesurfer_version=table.get("freesurfer_version", versions))
 
 
+def column_or_blank(frame: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column that only some tables of scans have, as text, with "" where it or a value is absent."""
+    return frame[column].fillna("").astype(str) if column in frame else pd.Series("", index=frame.index)
+
+
 def _keys(table: pd.DataFrame) -> list[str]:
     sessions = table.get("session_id", [""] * len(table))
     return [f"{person}\t{session}" for person, session in zip(table["participant_id"], sessions, strict=True)]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, InputError, hint, listing
-from ..freesurfer import REGIONS, described, impossible
+from ..freesurfer import REGIONS, column_or_blank, described, impossible
 from ..output import PathLike
 from ..tables import Table, as_table, read_table
 from .design import Columns
 from .pipeline import Pipeline
-from .screening import atlas_of, text_column, wrong_units
+from .screening import atlas_of, wrong_units
 from .sites import unseen_site
 
 Sheet: TypeAlias = PathLike | pd.DataFrame | Table
@@ -54,7 +54,10 @@ def admit(
         reasons = dict(reversed(list(faults)))  # the first reason for each row
         if not reasons:
             return table
-        people, sessions = text_column(table, "participant_id"), text_column(table, "session_id")
+        people, sessions = (
+            column_or_blank(table, "participant_id").tolist(),
+            column_or_blank(table, "session_id").tolist(),
+        )
         excluded.extend(Exclusion(people[row], reasons[row], sessions[row]) for row in sorted(reasons))
         return table.drop(index=list(reasons)).reset_index(drop=True)
 

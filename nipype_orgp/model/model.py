@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, InputError, listing, refuse_unusable
-from ..freesurfer import add_flags
+from ..freesurfer import add_flags, column_or_blank
 from ..gp import Array
 from .admission import Sheet, admit, keyed
 from .design import Columns
 from .pipeline import Pipeline
 from .reference import QUANTILES, class_range
-from .screening import major_versions, outliers, text_column
+from .screening import major_versions, outliers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,7 +131,7 @@ class Model:
                 **{f"p_{name}": column for name, column in zip(self.classes, P.T, strict=True)},
                 "class_low": names[low],
                 "class_high": names[high],
-                "flags": add_flags(text_column(table, "flags"), raised),
+                "flags": add_flags(column_or_blank(table, "flags").tolist(), raised),
             }
         )
 

@@ -35,9 +35,6 @@ class Pipeline:
         mean, variance = self.posterior.latent(self.transform(design))
         return mean, variance, self.posterior.probabilities(mean, variance)
 
-    def knows(self, site_name: str) -> bool:
-        return self.harmoniser is None or site_name in self.harmoniser.names
-
     def adapted(self, controls: Design) -> Self:
         """Learn the unseen sites of these controls. Nothing else changes."""
         assert self.harmoniser is not None

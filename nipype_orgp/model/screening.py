@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import freesurfer
+from ..freesurfer import column_or_blank
 from ..gp import Array
 from .design import Columns
 
@@ -23,15 +24,11 @@ _OUTLIER_RMS, _OUTLIER_ONE, _OUTLIER_SCORE = 2.0, 8.0, 6.0
 
 def major_versions(table: pd.DataFrame) -> list[str]:
     """Return each scan's major FreeSurfer version, or "" where it is unknown."""
-    return [version.partition(".")[0] for version in text_column(table, "freesurfer_version")]
+    return [version.partition(".")[0] for version in column_or_blank(table, "freesurfer_version").tolist()]
 
 
 def atlas_of(table: pd.DataFrame) -> str:
-    return "DKT" if "DKT" in (*text_column(table, "atlas"), table.attrs.get("atlas")) else "DK"
-
-
-def text_column(table: pd.DataFrame, name: str) -> list[str]:
-    return table[name].fillna("").astype(str).tolist() if name in table else [""] * len(table)
+    return "DKT" if "DKT" in (*column_or_blank(table, "atlas").tolist(), table.attrs.get("atlas")) else "DK"
 
 
 def wrong_units(Z: Array, columns: Columns) -> Iterator[tuple[int, str]]:

@@ -39,10 +39,9 @@ def surface_data(model: Model) -> dict[str, Any] | None:
         }
     meshes = {}
     for side, half in halves.items():
-        centre = (half.vertices.min(axis=0) + half.vertices.max(axis=0)) / 2
         codes = np.array([*(regions.index(name) + 1 for name in half.features), 0])
         meshes[side] = {
-            "vertices": _packed((half.vertices - centre) * _UNITS_PER_MM, "<i2"),
+            "vertices": _packed(half.vertices * _UNITS_PER_MM, "<i2"),
             "faces": _packed(half.faces, "<u2"),
             "shade": _packed(half.shade * 255, "u1"),
             "regions": _packed(codes[half.labels], "u1"),
