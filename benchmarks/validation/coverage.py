@@ -16,11 +16,11 @@ from nipype_orgp.cohort import Cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.evaluation.baselines import choose_baselines, hippocampus_columns, ordinal_gp
 from nipype_orgp.evaluation.folds import Fold, Scheme
-from nipype_orgp.evaluation.heldout import Contest, Scores
-from nipype_orgp.evaluation.intervals import REFITS, estimate
+from nipype_orgp.evaluation.heldout import FoldModels, Scores
+from nipype_orgp.evaluation.intervals import REFITS
 from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.permutation import balanced_accuracy, permutation_test
-from nipype_orgp.evaluation.result import Truth
+from nipype_orgp.evaluation.result import GroundTruth
 from nipype_orgp.model import Design
 from nipype_orgp.options import PAPER_CLASSES
 
@@ -37,51 +37,50 @@ class Population:
         self.hippocampus = hippocampus_columns(features.columns)
         self.baselines = baselines
 
-    def contest(self, people, fold, seed):
+    def fit_fold(self, people, fold, seed):
         """Return the held-out scores of one fold of the study of `people`, and the means to refit it."""
         stages = self.stages[people]
         training = self.X[people[fold.train]]
         Z, new = zscore(training), zmap(self.X[people[fold.test]], training)
-        rivals = (
+        baselines = (
             choose_baselines(Z, stages[fold.train], None, self.hippocampus, seed) if self.baselines else {}
         )
-        contest = Contest(fold, stages, Z, new, None, rivals)
-        return contest.beside_baselines(*ordinal_gp(None, Z, stages[fold.train], new)), contest
+        models = FoldModels(fold, stages, Z, new, None, baselines)
+        return models.with_baselines(*ordinal_gp(None, Z, stages[fold.train], new)), models
 
     def truth(self, people):
-        return Truth(PAPER_CLASSES, 2, self.stages[people], self.clinical[people])
+        return GroundTruth(PAPER_CLASSES, 2, self.stages[people], self.clinical[people])
 
 
 def one_study(population, n, seed):
-    """Return a row per figure: its performance on new people, and its intervals from within the study."""
+    """Return a row per metric: its performance on new people, and its intervals from within the study."""
     rng = np.random.default_rng([n, seed])
     order = rng.permutation(len(population.stages))[: n + 5_000]
     people, truth = order[:n], population.truth(order[:n])
 
     nobody = np.array([], dtype=int)
-    scores, _ = population.contest(order, Fold(np.arange(n), np.arange(n, len(order)), nobody, nobody), seed)
-    fresh = population.truth(order).figures(scores, np.ones((len(scores.people), 1)))
+    scores, _ = population.fit_fold(order, Fold(np.arange(n), np.arange(n, len(order)), nobody, nobody), seed)
+    fresh = population.truth(order).evaluate(scores, np.ones((len(scores.people), 1)))
 
-    folds = [population.contest(people, fold, seed) for fold in Scheme(10).draw(truth.stages, rng)]
+    folds = [population.fit_fold(people, fold, seed) for fold in Scheme(10).draw(truth.stages, rng)]
     scores = Scores.join([scores for scores, _ in folds], truth.stages)
     refits = [
-        Scores.join([contest.refit_on_half(seed, refit) for _, contest in folds], truth.stages)
+        Scores.join([models.refit_on_half(seed, refit) for _, models in folds], truth.stages)
         for refit in range(REFITS)
     ]
-    smallest = np.bincount(truth.stages).min()
-    ours, plain = (estimate(truth.figures, scores, runs, None, smallest, rng) for runs in (refits, []))
+    ours, plain = (truth.estimate(scores, runs, None, rng) for runs in (refits, []))
     rows = [(".".join(path), fresh[path][0], *ours[path], *plain[path][1:]) for path in ours]
-    return pd.DataFrame(rows, columns=["figure", "fresh", "value", "low", "high", "plain_low", "plain_high"])
+    return pd.DataFrame(rows, columns=["metric", "fresh", "value", "low", "high", "plain_low", "plain_high"])
 
 
 def coverage(population, n, studies, nprocs=1):
-    """Return each figure's truth, coverage and mean width, and its coverage without the refits."""
+    """Return each metric's truth, coverage and mean width, and its coverage without the refits."""
     rows = pd.concat(run_tasks(partial(one_study, population, n), range(studies), f"{n} people", nprocs))
-    rows["truth"] = truth = rows.groupby("figure")["fresh"].transform("mean")
+    rows["truth"] = truth = rows.groupby("metric")["fresh"].transform("mean")
     rows["coverage"] = truth.between(rows["low"], rows["high"])
     rows["without_refits"] = truth.between(rows["plain_low"], rows["plain_high"])
     rows["width"] = rows["high"] - rows["low"]
-    return rows.groupby("figure", sort=False)[
+    return rows.groupby("metric", sort=False)[
         ["truth", "value", "coverage", "without_refits", "width"]
     ].mean()
 

@@ -25,10 +25,9 @@ from sklearn.pipeline import make_pipeline
 from nipype_orgp.cohort import load_cohort
 from nipype_orgp.evaluation.baselines import ordinal_gp
 from nipype_orgp.evaluation.heldout import Scores
-from nipype_orgp.evaluation.intervals import estimate
 from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.plans import plan_cross_validation
-from nipype_orgp.evaluation.result import Truth
+from nipype_orgp.evaluation.result import GroundTruth
 from nipype_orgp.model import Design
 from nipype_orgp.options import Evaluation, Study
 
@@ -93,10 +92,8 @@ def main():
         cohort = load_cohort(sorted((args.data / folder).glob(tables)), study)
         folds = plan_cross_validation(title, cohort, Evaluation(repeats=repeats)).folds
         parts = run_tasks(partial(score_fold, Design.of(cohort)), folds, title, args.nprocs)
-        scores, truth = Scores.join(parts, cohort.stages), Truth(cohort.classes, 1, cohort.stages)
-        found = estimate(
-            truth.figures, scores, [], None, np.bincount(cohort.stages).min(), np.random.default_rng(0)
-        )
+        scores, truth = Scores.join(parts, cohort.stages), GroundTruth(cohort.classes, 1, cohort.stages)
+        found = truth.estimate(scores, [], None, np.random.default_rng(0))
         rows = {"ordinal GP": [f"{found[path].value:.3f}" for path in SHOWN.values()]}
         for name in list(scores.probabilities)[1:]:
             rows[name] = [
@@ -105,7 +102,7 @@ def main():
                 )
                 for path in SHOWN.values()
             ]
-        print(f"\n{title}: each figure (the GP's minus it, with a 95% interval)")
+        print(f"\n{title}: each metric (the GP's minus it, with a 95% interval)")
         print(pd.DataFrame(rows, index=list(SHOWN)).T.to_string(), flush=True)
 
 

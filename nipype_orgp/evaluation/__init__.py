@@ -6,11 +6,11 @@ from ..lazy import lazy_names
 from .terminal import summary
 
 # Loaded on first use: printing a summary needs no numerics, and a fit needs only `training_rows`.
-_HOMES = {"Results": "study", "evaluate": "study", "training_rows": "sheet"}
+_HOMES = {"Results": "runner", "evaluate": "runner", "training_rows": "selection"}
 __all__ = ["Results", "evaluate", "summary", "training_rows"]
 
 if TYPE_CHECKING:
-    from .sheet import training_rows
-    from .study import Results, evaluate
+    from .runner import Results, evaluate
+    from .selection import training_rows
 
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

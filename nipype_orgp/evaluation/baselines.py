@@ -1,12 +1,14 @@
-"""The simpler models that the ordinal GP has to beat, on a fold's own preprocessed features."""
+"""The simpler models that the ordinal GP is compared with, on a fold's own preprocessed features."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+import sklearn
+from sklearn.linear_model import LogisticRegression
 
 from ..gp import fit_posterior
-from . import multinomial
+from ..model import stratified_folds
 from .metrics import Array
 
 TITLES = {
@@ -18,7 +20,10 @@ TITLES = {
 Classifier = Callable[[Array, Array, Array], Array]
 
 #: The multinomial's C is a prior variance, which does not depend on the sample's size: a subsample finds it.
-_TUNING_PEOPLE = 3_000
+_MAX_TUNING_ROWS = 3_000
+_C_GRID = np.logspace(-3.5, 1.5, 11)
+#: The search starts at C = 0.03, which suits standardised MRI features.
+_C_START = 4
 
 
 def hippocampus_columns(features: Sequence[str]) -> list[int]:
@@ -33,8 +38,8 @@ def choose_baselines(
     if stages.max() > 1:
         chosen["binary_gp"] = partial(_binary_gp, blocks)
     rng = np.random.default_rng(seed)
-    rows = sample_per_class(stages, rng.random(len(stages)), _TUNING_PEOPLE / len(stages))
-    chosen["multinomial"] = partial(_multinomial, multinomial.tune(Z[rows], stages[rows], rng))
+    rows = sample_per_class(stages, rng.random(len(stages)), _MAX_TUNING_ROWS / len(stages))
+    chosen["multinomial"] = partial(_multinomial, tune_multinomial(Z[rows], stages[rows], rng))
     if hippocampus:
         chosen["hippocampus"] = partial(_ordinal_gp_on, hippocampus)
     return chosen
@@ -61,12 +66,45 @@ def _binary_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> Arr
 
 
 def _multinomial(C: float, Z: Array, stages: Array, new: Array) -> Array:
-    P = np.exp(multinomial.log_probabilities(C, Z, stages, new)) / np.bincount(stages)
+    P = _fit_predict(_logistic_regression(), C, Z, stages, new) / np.bincount(stages)
     return P / P.sum(axis=1, keepdims=True)
 
 
-def sample_per_class(stages: Array, lots: Array, share: float) -> Array:
-    """Return the positions of the `share` of each class, rounded up, that drew the lowest `lots`."""
-    order = np.argsort(lots)
+def tune_multinomial(Z: Array, stages: Array, rng: np.random.Generator) -> float:
+    """Return the C with the least log loss over three inner folds, going downhill along the grid."""
+    # A class of one stays in training throughout.
+    numbers = np.where(np.bincount(stages)[stages] > 1, stratified_folds(stages, 3, rng), -1)
+    splits = [(numbers == number, _logistic_regression()) for number in np.unique(numbers[numbers >= 0])]
+
+    @cache
+    def loss(index: int) -> float:
+        total = 0.0
+        for held, model in splits:
+            P = _fit_predict(model, _C_GRID[index], Z[~held], stages[~held], Z[held])
+            total -= np.log(P[np.arange(len(P)), stages[held]] + np.finfo(float).tiny).sum()
+        return total
+
+    best = _C_START
+    for step in (1, -1):
+        while 0 <= best + step < len(_C_GRID) and loss(best) > loss(best + step):
+            best += step
+    return _C_GRID[best]
+
+
+def _logistic_regression() -> LogisticRegression:
+    return LogisticRegression(solver="newton-cg", warm_start=True)
+
+
+def _fit_predict(model: LogisticRegression, C: float, Z: Array, stages: Array, new: Array) -> Array:
+    # An evaluation makes hundreds of fits, so each is in single precision and stops early.
+    # A weaker penalty leaves a flatter optimum, which needs a smaller gradient.
+    model.C, model.tol = C, np.clip(4e-5 / C, 3e-5, 1e-3)
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        return model.fit(Z.astype(np.float32), stages).predict_proba(new)
+
+
+def sample_per_class(stages: Array, random_keys: Array, share: float) -> Array:
+    """Return the positions of the `share` of each class, rounded up, with the lowest `random_keys`."""
+    order = np.argsort(random_keys)
     members = (order[stages[order] == stage] for stage in np.unique(stages))
     return np.concatenate([rows[: int(np.ceil(share * len(rows)))] for rows in members])

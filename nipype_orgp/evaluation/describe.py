@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from .intervals import wilson
 from .metrics import Array, sides
+from .score_intervals import wilson
 
 Json = dict[str, Any]
 
@@ -73,7 +73,7 @@ def score_groups(predictions: pd.DataFrame, classes: Sequence[str]) -> Json:
     trained = [name for name in classes if name in by_label]
     others = [name for name in by_label if name not in classes]
     return {
-        "scores": {name: _spread(by_label[name]) for name in trained + others},
+        "scores": {name: _summary_statistics(by_label[name]) for name in trained + others},
         "groups": {
             name: {
                 "n": len(by_label[name]),
@@ -85,7 +85,7 @@ def score_groups(predictions: pd.DataFrame, classes: Sequence[str]) -> Json:
     }
 
 
-def _spread(scores: pd.Series) -> Json:
+def _summary_statistics(scores: pd.Series) -> Json:
     q1, median, q3 = scores.quantile([0.25, 0.5, 0.75])
     return {"n": len(scores), "mean": scores.mean(), "sd": scores.std(), "median": median, "q1": q1, "q3": q3}
 

@@ -18,7 +18,7 @@ class Fold(NamedTuple):
 
     train: Array
     test: Array
-    #: Controls that teach the model a site it was not trained on. They are never scored.
+    #: Controls used to adapt the model to a site that it was not trained on. They are never scored.
     controls: Array
     #: People from such a site when it has too few controls.
     unscored: Array
@@ -39,7 +39,9 @@ class Scheme:
         """Split the cohort. People at stage -1 are held out once like anyone else, and never trained on."""
         if self.test is not None:
             return [self._fold(self.test, stages, rng)]
-        numbers = self._stratify(stages, rng) if self.groups is None else self._deal(self.groups, rng)
+        numbers = (
+            self._stratify(stages, rng) if self.groups is None else self._assign_groups(self.groups, rng)
+        )
         return [self._fold(numbers == number, stages, rng) for number in range(self.n_folds)]
 
     def _stratify(self, stages: Array, rng: np.random.Generator) -> Array:
@@ -51,15 +53,15 @@ class Scheme:
         numbers[~trained] = rng.permutation((~trained).sum()) % self.n_folds
         return numbers
 
-    def _deal(self, groups: Array, rng: np.random.Generator) -> Array:
+    def _assign_groups(self, groups: Array, rng: np.random.Generator) -> Array:
         """Give each group, in random order, to the smallest fold so far. No label is read."""
         sizes = np.bincount(groups)
-        homes = np.empty(len(sizes), dtype=int)
+        fold_of_group = np.empty(len(sizes), dtype=int)
         folds = [(0, number) for number in range(self.n_folds)]
         for group in rng.permutation(len(sizes)):
-            size, homes[group] = folds[0]
-            heapq.heapreplace(folds, (size + sizes[group], homes[group]))
-        return homes[groups]
+            size, fold_of_group[group] = folds[0]
+            heapq.heapreplace(folds, (size + sizes[group], fold_of_group[group]))
+        return fold_of_group[groups]
 
     def _fold(self, held: Array, stages: Array, rng: np.random.Generator) -> Fold:
         train = ~held & (stages >= 0)
@@ -67,16 +69,16 @@ class Scheme:
         if self.sites is not None:
             for site in np.setdiff1d(self.sites[held], self.sites[train]):
                 here = held & (self.sites == site)
-                healthy = np.flatnonzero(here & (stages == 0))
-                if len(healthy) < MIN_CONTROLS:
+                candidates = np.flatnonzero(here & (stages == 0))
+                if len(candidates) < MIN_CONTROLS:
                     unscored |= here
                 else:
-                    count = np.clip(len(healthy) // 2, MIN_CONTROLS, MAX_CONTROLS)
-                    controls[rng.choice(healthy, count, replace=False)] = True
+                    count = np.clip(len(candidates) // 2, MIN_CONTROLS, MAX_CONTROLS)
+                    controls[rng.choice(candidates, count, replace=False)] = True
         return Fold(*map(np.flatnonzero, (train, held & ~controls & ~unscored, controls, unscored)))
 
 
-def untaught_classes(folds: list[Fold], stages: Array, n_classes: int) -> Array:
-    """Return the classes that some fold has nobody to learn from."""
+def missing_classes(folds: list[Fold], stages: Array, n_classes: int) -> Array:
+    """Return the classes that some fold has no training example of."""
     counts = np.array([np.bincount(stages[fold.train], minlength=n_classes) for fold in folds])
     return np.flatnonzero((counts == 0).any(axis=0))

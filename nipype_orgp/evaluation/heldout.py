@@ -38,7 +38,7 @@ class Scores(NamedTuple):
         )
 
 
-class Contest(NamedTuple):
+class FoldModels(NamedTuple):
     """The ordinal GP and the baselines on one fold, whose rows `Z` and `new` hold after preprocessing."""
 
     fold: Fold
@@ -48,7 +48,7 @@ class Contest(NamedTuple):
     blocks: Array | None
     baselines: dict[str, Classifier]
 
-    def beside_baselines(self, orchid: Array, P: Array, rows: Array | slice = slice(None)) -> Scores:
+    def with_baselines(self, orchid: Array, P: Array, rows: Array | slice = slice(None)) -> Scores:
         """Add to the ordinal GP's predictions those of each baseline, trained on `rows` of `Z`."""
         training = self.Z[rows], self.stages[self.fold.train][rows]
         others = {name: classify(*training, self.new) for name, classify in self.baselines.items()}
@@ -56,11 +56,11 @@ class Contest(NamedTuple):
 
     def refit_on_half(self, seed: int, refit: int) -> Scores:
         """Train every model on a random half of each class, and score the same held-out people."""
-        # Lots are drawn per person, so that all the folds of one refit learn from the same half.
-        lots = np.random.default_rng([seed, refit, 1]).random(len(self.stages))
+        # Keys are drawn per person, so that all the folds of one refit learn from the same half.
+        random_keys = np.random.default_rng([seed, refit, 1]).random(len(self.stages))
         stages = self.stages[self.fold.train]
-        half = sample_per_class(stages, lots[self.fold.train], 0.5)
-        return self.beside_baselines(*ordinal_gp(self.blocks, self.Z[half], stages[half], self.new), half)
+        half = sample_per_class(stages, random_keys[self.fold.train], 0.5)
+        return self.with_baselines(*ordinal_gp(self.blocks, self.Z[half], stages[half], self.new), half)
 
 
 class Task(NamedTuple):
@@ -71,7 +71,7 @@ class Task(NamedTuple):
     refits: int
 
 
-class Outcome(NamedTuple):
+class FoldResult(NamedTuple):
     predictions: pd.DataFrame
     weights: pd.Series
     has_signal: bool
@@ -79,7 +79,7 @@ class Outcome(NamedTuple):
     refits: list[Scores]
 
 
-def run_fold(cohort: Cohort, seed: int, task: Task) -> Outcome:
+def run_fold(cohort: Cohort, seed: int, task: Task) -> FoldResult:
     """Fit the model as `orgp fit` would, then the baselines and the refits on its preprocessed features."""
     fold = task.fold
     try:
@@ -94,12 +94,12 @@ def run_fold(cohort: Cohort, seed: int, task: Task) -> Outcome:
     Z, new = (model.pipeline.transform(design.take(rows)) for rows in (fold.train, fold.test))
     hippocampus = hippocampus_columns(cohort.blocks["mri"])
     baselines = choose_baselines(Z, stages[fold.train], design.blocks, hippocampus, seed)
-    contest = Contest(fold, stages, Z, new, design.blocks, baselines)
+    models = FoldModels(fold, stages, Z, new, design.blocks, baselines)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
-    return Outcome(
+    return FoldResult(
         predictions,
         model.weights().set_index("feature")["weight"],
         model.has_signal,
-        contest.beside_baselines(predictions["orchid"].to_numpy(), P),
-        [contest.refit_on_half(seed, refit) for refit in range(task.refits)],
+        models.with_baselines(predictions["orchid"].to_numpy(), P),
+        [models.refit_on_half(seed, refit) for refit in range(task.refits)],
     )

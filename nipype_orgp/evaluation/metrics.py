@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-#: A figure's place in metrics.json, such as ("contrasts", "all", "auc"), and its value per weighting.
-Figures = dict[tuple[str, ...], Array]
+#: A metric's place in metrics.json, such as ("contrasts", "all", "auc"), and its value per weighting.
+Metrics = dict[tuple[str, ...], Array]
 
 
 def contrast_classes(n_classes: int, split: int) -> dict[str, tuple[list[int], list[int]]]:
@@ -23,7 +23,7 @@ def contrast_classes(n_classes: int, split: int) -> dict[str, tuple[list[int], l
     }
 
 
-def ordinal_figures(stages: Array, P: Array, W: Array) -> Figures:
+def ordinal_metrics(stages: Array, P: Array, W: Array) -> Metrics:
     """Measure the class probabilities `P` over all the classes that `stages` holds."""
     predicted = P.argmax(axis=1)
     loss = -np.log(np.maximum(P[np.arange(len(P)), stages], np.finfo(float).eps))
@@ -35,18 +35,18 @@ def ordinal_figures(stages: Array, P: Array, W: Array) -> Figures:
     }
 
 
-def contrast_figures(stages: Array, P: Array, split: int, W: Array) -> Figures:
+def contrast_metrics(stages: Array, P: Array, split: int, W: Array) -> Metrics:
     """Measure one prediction, reduced to its side of `split`, on the people of each contrast."""
-    called, risk = sides(P, split)
-    figures: Figures = {}
+    predicted, risk = sides(P, split)
+    found: Metrics = {}
     for name, (low, high) in contrast_classes(P.shape[1], split).items():
         negative, positive = np.isin(stages, low), np.isin(stages, high)
-        sensitivity, specificity = mean(called, W, positive), mean(~called, W, negative)
-        figures["contrasts", name, "sensitivity"] = sensitivity
-        figures["contrasts", name, "specificity"] = specificity
-        figures["contrasts", name, "balanced_accuracy"] = (sensitivity + specificity) / 2
-        figures["contrasts", name, "auc"] = auc(risk[negative], risk[positive], W[negative], W[positive])
-    return figures
+        sensitivity, specificity = mean(predicted, W, positive), mean(~predicted, W, negative)
+        found["contrasts", name, "sensitivity"] = sensitivity
+        found["contrasts", name, "specificity"] = specificity
+        found["contrasts", name, "balanced_accuracy"] = (sensitivity + specificity) / 2
+        found["contrasts", name, "auc"] = auc(risk[negative], risk[positive], W[negative], W[positive])
+    return found
 
 
 def sides(P: Array, split: int) -> tuple[Array, Array]:

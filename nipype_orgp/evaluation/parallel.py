@@ -57,7 +57,7 @@ def _in_workers(work: Callable[[T], R], tasks: Sequence[T], count: int) -> Itera
         count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
     )
     try:
-        with _deaf_to_ctrl_c():
+        with _sigint_ignored():
             running = deque([pool.submit(work, tasks[0])])
         for task in tasks[1:]:
             running.append(pool.submit(work, task))
@@ -80,7 +80,7 @@ def _start_worker(parent: int) -> None:
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _sigint_ignored() -> Iterator[None]:
     """Workers started in this block ignore Ctrl-C, and so print no traceback: this process stops them."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():

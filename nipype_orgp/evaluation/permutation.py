@@ -1,4 +1,4 @@
-"""The permutation test: is the balanced accuracy better than with labels that mean nothing?"""
+"""The permutation test: the balanced accuracy against its null distribution under shuffled labels."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,12 +9,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..model import Design, fit_pipeline
-from .folds import Fold, Scheme, untaught_classes
+from .folds import Fold, Scheme, missing_classes
 from .metrics import Array, class_mean
 from .parallel import run_tasks
 
 _BATCH = 5
-_TRIES = 1_000
+_MAX_ATTEMPTS = 1_000
 
 
 def permutation_test(
@@ -27,7 +27,7 @@ def permutation_test(
     seed: np.random.SeedSequence,
     nprocs: int | None,
 ) -> dict[str, Any]:
-    """Rerun the whole design, from drawing the folds on, with `count` shufflings of the labels."""
+    """Rerun the whole design, from drawing the folds on, with `count` permutations of the labels."""
     seeds = seed.spawn(count)
     batches = [seeds[start : start + _BATCH] for start in range(0, count, _BATCH)]
     work = partial(_null_statistics, design, scheme, repeats)
@@ -77,11 +77,11 @@ def _null_statistics(
 
 
 def _null_statistic(design: Design, scheme: Scheme, repeats: int, rng: np.random.Generator) -> float:
-    # The real labels had to let every fold be fitted, so the null holds only shufflings that do too.
-    for _ in range(_TRIES):
+    # The real labels had to let every fold be fitted, so the null holds only permutations that do too.
+    for _ in range(_MAX_ATTEMPTS):
         stages = shuffle_stages(design.stages, scheme, rng)
         folds = [fold for _ in range(repeats) for fold in scheme.draw(stages, rng)]
-        if not len(untaught_classes(folds, stages, stages.max() + 1)):
+        if not len(missing_classes(folds, stages, stages.max() + 1)):
             with suppress(InputError):
                 return balanced_accuracy(replace(design, stages=stages), folds)
     raise InputError(

@@ -10,11 +10,11 @@ from ..errors import InputError, listing, refuse_unusable
 from ..limits import check_limit
 from ..model import MIN_CONTROLS, fit_model
 from ..options import Evaluation
-from .folds import Fold, Scheme, untaught_classes
+from .folds import Fold, Scheme, missing_classes
 from .metrics import Array
-from .sheet import group_names
+from .selection import group_names
 
-_MOST_PLACES = 200_000_000  # each fold lists everyone, at 8 bytes a person
+_MAX_INDICES = 200_000_000  # each fold lists everyone, at 8 bytes a person
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Plan:
         return self.by_site([fold.unscored for fold in self.folds])
 
     def notes(self) -> Iterator[str]:
-        """Yield what a reader of this design's figures must know."""
+        """Yield what a reader of this design's metrics must know."""
         counts = np.bincount(self.cohort.stages[self.cohort.stages >= 0])
         for name, count in zip(self.cohort.classes, counts, strict=True):
             if count < self.scheme.n_folds:
@@ -83,29 +83,29 @@ class Plan:
             )
 
 
-def admit_test_cohort(cohort: Cohort, training: Array, skip_invalid: bool) -> Cohort:
-    """Hold the test cohort to the checks of `orgp predict`, such as that of its units, and drop who fails."""
+def validate_test_cohort(cohort: Cohort, training: Array, skip_invalid: bool) -> Cohort:
+    """Check the test cohort as `orgp predict` would, units included, and exclude those who fail."""
     model = fit_model(cohort.take(training))
     admit = model.admit if cohort.site is None else model.admit_controls
     table, refused = admit(cohort.table[~training])
     refuse_unusable(refused, usable=len(table), where="the --test cohort", skip_invalid=skip_invalid)
-    admitted = cohort.take(training | cohort.table["participant_id"].isin(table["participant_id"]))
-    return replace(admitted, excluded=[*cohort.excluded, *refused])
+    valid = cohort.take(training | cohort.table["participant_id"].isin(table["participant_id"]))
+    return replace(valid, excluded=[*cohort.excluded, *refused])
 
 
 def plan_cross_validation(title: str, cohort: Cohort, evaluation: Evaluation) -> Plan:
-    groups, most = None, int((cohort.stages >= 0).sum())
+    groups, max_folds = None, int((cohort.stages >= 0).sum())
     if evaluation.group is not None:
         names, groups = np.unique(group_names(cohort, evaluation.group), return_inverse=True)
-        most = len(names)
-        if most < 2:
+        max_folds = len(names)
+        if max_folds < 2:
             raise InputError(
                 f"--group: everyone has {evaluation.group} = {names[0]}, so no group can be held out. "
                 "Name a column with two values or more."
             )
-    scheme = Scheme(min(evaluation.folds, most), _site_codes(cohort), groups=groups)
-    places = scheme.n_folds * evaluation.repeats * len(cohort.stages)
-    check_limit(places, _MOST_PLACES, "folds x repeats x people", title, "Lower --folds or --repeats.")
+    scheme = Scheme(min(evaluation.folds, max_folds), _site_codes(cohort), groups=groups)
+    indices = scheme.n_folds * evaluation.repeats * len(cohort.stages)
+    check_limit(indices, _MAX_INDICES, "folds x repeats x people", title, "Lower --folds or --repeats.")
     remedy = "Cross-validation needs each class in two people or more"
     if groups is not None:
         remedy = f"--group needs each class in two folds or more, by {evaluation.group}"
@@ -120,8 +120,8 @@ def plan_independent(title: str, cohort: Cohort, training: Array, evaluation: Ev
 def _plan(title: str, cohort: Cohort, scheme: Scheme, repeats: int, seed: int, remedy: str) -> Plan:
     rng = np.random.default_rng(seed)
     plan = Plan(title, cohort, scheme, [scheme.draw(cohort.stages, rng) for _ in range(repeats)])
-    if len(untaught := untaught_classes(plan.folds, cohort.stages, len(cohort.classes))):
-        names = [f"{cohort.classes[code]} (n = {(cohort.stages == code).sum()})" for code in untaught]
+    if len(missing := missing_classes(plan.folds, cohort.stages, len(cohort.classes))):
+        names = [f"{cohort.classes[code]} (n = {(cohort.stages == code).sum()})" for code in missing]
         raise InputError(
             f"Nobody of class {listing(names)} in {cohort.sheet.path} is left to train on once people are "
             f"held out. {remedy}: merge the class with its neighbour, or leave it out of --order."

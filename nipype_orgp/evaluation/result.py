@@ -9,41 +9,70 @@ from . import describe, metrics
 from .baselines import TITLES
 from .describe import Json
 from .heldout import ORDINAL, Scores
-from .intervals import estimate
-from .metrics import Array, Figures
+from .intervals import Estimate, estimate
+from .metrics import Array, Metrics
+from .score_intervals import Interval, score_intervals
 
 
 @dataclass(frozen=True)
-class Truth:
-    """What predictions are judged against. The arrays have a value per person in the cohort."""
+class GroundTruth:
+    """What predictions are compared with. The arrays have a value per person in the cohort."""
 
     classes: Sequence[str]
     split: int
     stages: Array
     clinical: Array | None = None
 
-    def figures(self, scores: Scores, W: Array) -> Figures:
-        """Return every figure that gets an interval, for each weighting of the rows of `scores`."""
-        stages, ours = self.stages[scores.people], scores.probabilities[ORDINAL]
-        figures = self._model_figures(ORDINAL, stages, ours, W)
-        figures["calibration", "brier"] = metrics.brier(stages, ours, self.split, W)
+    def evaluate(self, scores: Scores, W: Array) -> Metrics:
+        """Return every metric that gets an interval, for each weighting of the rows of `scores`."""
+        stages, ordinal = self.stages[scores.people], scores.probabilities[ORDINAL]
+        found = self._model_metrics(ORDINAL, stages, ordinal, W)
+        found["calibration", "brier"] = metrics.brier(stages, ordinal, self.split, W)
         if self.clinical is not None:
             known = np.isfinite(values := self.clinical[scores.people])
-            figures["clinical", "rho"] = metrics.spearman(scores.orchid[known], values[known], W[known])
+            found["clinical", "rho"] = metrics.spearman(scores.orchid[known], values[known], W[known])
         for name, P in scores.probabilities.items():
             if name != ORDINAL:
-                for path, theirs in self._model_figures(name, stages, P, W).items():
-                    figures["baselines", name, *path] = theirs
-                    figures["baselines", name, "difference", *path] = figures[path] - theirs
-        return figures
+                for path, baseline in self._model_metrics(name, stages, P, W).items():
+                    found["baselines", name, *path] = baseline
+                    found["baselines", name, "difference", *path] = found[path] - baseline
+        return found
 
-    def _model_figures(self, name: str, stages: Array, P: Array, W: Array) -> Figures:
-        ordinal = {} if name == "binary_gp" else metrics.ordinal_figures(stages, P, W)
-        return ordinal | metrics.contrast_figures(stages, P, self.split, W)
+    def estimate(
+        self, scores: Scores, refits: Sequence[Scores], groups: Array | None, rng: np.random.Generator
+    ) -> dict[tuple[str, ...], Estimate]:
+        """Return every metric with its 95% interval."""
+        counts = np.bincount(self.stages[np.unique(scores.people)], minlength=len(self.classes))
+        smallest = min(counts[counts > 0], default=1)
+        minimum = self._minimum_intervals(scores, counts)
+        return estimate(self.evaluate, scores, refits, groups, smallest, minimum, rng)
+
+    def _minimum_intervals(self, scores: Scores, counts: Array) -> dict[tuple[str, ...], Interval]:
+        stages = self.stages[scores.people]
+        values = self.evaluate(scores, np.ones((len(stages), 1)))
+        # Two models that agree on everyone may still differ by as much as a perfect result may be wrong.
+        perfect = score_intervals(stages, np.eye(len(counts))[stages], self.split, counts)
+        minimum = {}
+        for name, P in scores.probabilities.items():
+            prefix = () if name == ORDINAL else ("baselines", name)
+            for path, interval in score_intervals(stages, P, self.split, counts).items():
+                minimum[*prefix, *path] = interval
+                if (key := (*prefix, "difference", *path)) in values:
+                    half_width = 1 - perfect[path][0]
+                    minimum[key] = values[key][0] - half_width, values[key][0] + half_width
+        return minimum
+
+    def _model_metrics(self, name: str, stages: Array, P: Array, W: Array) -> Metrics:
+        ordinal = {} if name == "binary_gp" else metrics.ordinal_metrics(stages, P, W)
+        return ordinal | metrics.contrast_metrics(stages, P, self.split, W)
 
 
-def judge(
-    truth: Truth, scores: Scores, refits: Sequence[Scores], groups: Array | None, rng: np.random.Generator
+def compute_metrics(
+    truth: GroundTruth,
+    scores: Scores,
+    refits: Sequence[Scores],
+    groups: Array | None,
+    rng: np.random.Generator,
 ) -> Json:
     """Return the metrics of the ordinal GP and of each baseline, with their intervals."""
     people = np.unique(scores.people)
@@ -61,8 +90,7 @@ def judge(
             for name, tables in models.items()
         },
     }
-    smallest = min(counts[counts > 0], default=1)
-    for path, (value, *ends) in estimate(truth.figures, scores, refits, groups, smallest, rng).items():
+    for path, (value, *ends) in truth.estimate(scores, refits, groups, rng).items():
         section = result
         for key in path[:-1]:
             section = section.setdefault(key, {})
@@ -73,21 +101,21 @@ def judge(
     return result
 
 
-def _tables(truth: Truth, name: str, stages: Array, P: Array, counts: Array) -> Json:
+def _tables(truth: GroundTruth, name: str, stages: Array, P: Array, counts: Array) -> Json:
     """One model's confusion matrices and ROC curves."""
-    called, risk = metrics.sides(P, truth.split)
+    predicted, risk = metrics.sides(P, truth.split)
     contrasts = {}
     for contrast, (low, high) in metrics.contrast_classes(len(counts), truth.split).items():
         rows = np.isin(stages, low + high)
-        sick = stages[rows] >= truth.split
+        is_positive = stages[rows] >= truth.split
         negative, positive = ([truth.classes[code] for code in side] for side in (low, high))
         contrasts[contrast] = {
             "title": f"{_side_title(negative)} v {_side_title(positive)}",
             "negative": negative,
             "positive": positive,
             "n": counts[low + high].sum(),
-            "confusion": metrics.confusion(sick, called[rows], 2),
-            "roc": describe.roc_curve(sick, risk[rows]),
+            "confusion": metrics.confusion(is_positive, predicted[rows], 2),
+            "roc": describe.roc_curve(is_positive, risk[rows]),
         }
     every = {"confusion": metrics.confusion(stages, P.argmax(axis=1), len(counts))}
     return {"ordinal": None if name == "binary_gp" else every, "contrasts": contrasts}

@@ -20,14 +20,24 @@ def _design(result: Json) -> Iterator[str]:
     rows = [["", "n", "sens.", "spec.", "balanced accuracy", "AUC"]]
     for title, one in {one["title"]: one for one in result["contrasts"].values()}.items():
         rates = [_number(one["sensitivity"]), _number(one["specificity"])]
-        rows.append([title, str(one["n"]), *rates, _figure(one, "balanced_accuracy"), _figure(one, "auc")])
+        rows.append(
+            [
+                title,
+                str(one["n"]),
+                *rates,
+                _with_interval(one, "balanced_accuracy"),
+                _with_interval(one, "auc"),
+            ]
+        )
     if len(result["counts"]) > 2:
         every = f"all {len(result['counts'])} classes"
-        rows.append([every, str(result["n"]), "", "", _figure(result["ordinal"], "balanced_accuracy"), ""])
+        rows.append(
+            [every, str(result["n"]), "", "", _with_interval(result["ordinal"], "balanced_accuracy"), ""]
+        )
     yield from _aligned(rows)
-    yield f"  Mean absolute class error: {_figure(result['ordinal'], 'mae')}"
+    yield f"  Mean absolute class error: {_with_interval(result['ordinal'], 'mae')}"
     if clinical := result["clinical"]:
-        yield f"  Spearman's rho with {clinical['column']}: {_figure(clinical, 'rho')}"
+        yield f"  Spearman's rho with {clinical['column']}: {_with_interval(clinical, 'rho')}"
     for label, group in result["groups"].items():
         if test := group["tests"].get(group["reference"]):
             pair = f"{label} (n = {group['n']}) v {group['reference']}"
@@ -42,9 +52,13 @@ def _baselines(metrics: Json) -> Iterator[str]:
     for title, name in shown.items():
         rows = [[title, "balanced accuracy", "AUC"]]
         for baseline in metrics["baselines"].values():
-            gain = baseline["difference"]["contrasts"][name]
+            difference = baseline["difference"]["contrasts"][name]
             rows.append(
-                [f"  {baseline['title']}", _figure(gain, "balanced_accuracy", "+"), _figure(gain, "auc", "+")]
+                [
+                    f"  {baseline['title']}",
+                    _with_interval(difference, "balanced_accuracy", "+"),
+                    _with_interval(difference, "auc", "+"),
+                ]
             )
         yield from _aligned(rows)
 
@@ -53,7 +67,7 @@ def _number(value: float | None, sign: str = "") -> str:
     return "n/a" if value is None else f"{value:{sign}z.2f}"
 
 
-def _figure(section: Json, name: str, sign: str = "") -> str:
+def _with_interval(section: Json, name: str, sign: str = "") -> str:
     text = _number(section[name], sign)
     if ends := section[f"{name}_ci"]:
         text += f" [{_number(ends[0], sign)}, {_number(ends[1], sign)}]"

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..errors import InputError, listing
 from ..limits import CLASSES, check_limit
 from ..options import PAPER_CLASSES
-from .fitting import standardise_and_fit
 from .likelihood import Array, Indices
+from .training import standardise_and_fit
 
 
 class NoSignalWarning(UserWarning):
@@ -64,7 +64,7 @@ class OrdinalGP(ClassifierMixin, BaseEstimator):
         self._stage_of_class = _stages(self.classes_, order)
         self.order_ = self.classes_[np.argsort(self._stage_of_class)]
 
-        self._mean, self._gain, posterior = standardise_and_fit(
+        self._mean, self._inv_scale, posterior = standardise_and_fit(
             features, self._stage_of_class[codes], len(self.classes_), self._block_numbers()
         )
         self._posterior = posterior
@@ -98,7 +98,7 @@ class OrdinalGP(ClassifierMixin, BaseEstimator):
     def _latent(self, X: ArrayLike) -> tuple[Array, Array]:
         check_is_fitted(self)
         features = validate_data(self, X, dtype=np.float64, reset=False)
-        return self._posterior.latent((features - self._mean) * self._gain)
+        return self._posterior.latent((features - self._mean) * self._inv_scale)
 
     def _block_numbers(self) -> Indices | None:
         if self.blocks is None:

@@ -12,8 +12,8 @@ from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 from .likelihood import Array, Indices, derivatives, edges, log_probability
 
-# Rows are taken a cache-sized piece at a time, so a pass needs no second copy of X.
-_PIECE_VALUES = 2**15
+# Rows are taken a cache-sized chunk at a time, so a pass needs no second copy of X.
+_CHUNK_VALUES = 2**15
 
 
 class Problem:
@@ -26,20 +26,20 @@ class Problem:
         self.edge = np.stack((stages, stages + 1))  # each subject's lower and upper edge
         self._cell = (self.edge * n + np.arange(n)).ravel()
         self._by_edge = np.zeros((n_classes + 1, n))
-        rows = max(_PIECE_VALUES // D, 512)
-        self._pieces = [slice(start, start + rows) for start in range(0, n, rows)]
-        self.single = X.astype(np.float32)
+        rows = max(_CHUNK_VALUES // D, 512)
+        self._chunks = [slice(start, start + rows) for start in range(0, n, rows)]
+        self.X32 = X.astype(np.float32)
 
     def weighted_gram(self, W: Array) -> Array:
         """Return X'WX."""
         root = np.sqrt(W)[:, None]
-        return reduce(add, ((Y := self.X[rows] * root[rows]).T @ Y for rows in self._pieces))
+        return reduce(add, ((Y := self.X[rows] * root[rows]).T @ Y for rows in self._chunks))
 
     def leverages(self, root_S: Array) -> Array:
         """Return x'Sx for each row. It feeds only small terms of the gradient, so single precision does."""
         root, leverage = root_S.astype(np.float32), np.empty(len(self.X))
-        for rows in self._pieces:
-            leverage[rows] = np.vecdot(Y := self.single[rows] @ root, Y)
+        for rows in self._chunks:
+            leverage[rows] = np.vecdot(Y := self.X32[rows] @ root, Y)
         return leverage
 
     def likelihood(self, w: Array, b: Array) -> tuple[Array, Array]:
@@ -47,7 +47,7 @@ class Problem:
         z = edges(b)[self.edge] - self.X @ w
         return z, log_probability(z)
 
-    def spread(self, values: Array) -> Array:
+    def scatter(self, values: Array) -> Array:
         """Lay (2, n) values by own edge out as (R - 1, n) by threshold. The next call overwrites it."""
         self._by_edge.ravel()[self._cell] = values.ravel()
         return self._by_edge[1:-1]
@@ -82,7 +82,7 @@ class Point:
 
         self.z, self.leverage = z, leverage
         self.dl_dw = lik.dl_df @ X
-        self.C = C = problem.spread(lik.d2l_dfdb) @ X  # d2Psi / db dw
+        self.C = C = problem.scatter(lik.d2l_dfdb) @ X  # d2Psi / db dw
         h_dW = lik.dW_db * leverage
         s = 0.5 * ((h_dW[0] + h_dW[1]) @ X)  # d(-log det H / 2) / dw
         g = self.dl_dw + precision * w
@@ -93,7 +93,7 @@ class Point:
         self.psi = float(w @ (precision * w) / 2 - log_p.sum())
         drift = float(s @ self.newton)
         self.evidence = self.decrement / 2 - self.psi - half_log_det + drift
-        self.doubt = self.decrement / 2 + abs(drift)
+        self.error_bound = self.decrement / 2 + abs(drift)
 
         # In prior-whitened units: u is the mode, and M = I - S says how far the data pin each weight down.
         root = np.sqrt(precision)

@@ -8,7 +8,7 @@ from .likelihood import Array, Indices, edges, log_probability
 
 # With labels unrelated to the features, the log evidence gains this much on a model without features
 # about one time in twenty: half the 90th percentile of chi-squared(1), as v is tested at its boundary.
-_CHANCE_GAIN = 1.353
+_NULL_THRESHOLD = 1.353
 
 
 def with_bias(features: Array) -> Array:
@@ -49,7 +49,7 @@ class Posterior:
     def has_signal(self) -> bool:
         """Whether the features explain the labels better than they would by chance."""
         counts = self.class_counts
-        return bool(self.log_evidence - counts @ np.log(counts / counts.sum()) > _CHANCE_GAIN)
+        return bool(self.log_evidence - counts @ np.log(counts / counts.sum()) > _NULL_THRESHOLD)
 
     def latent(self, Z: Array) -> tuple[Array, Array]:
         """Return the mean w'x and the variance x'Sx of f for standardised features Z (n, d)."""

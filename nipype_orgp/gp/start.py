@@ -23,17 +23,15 @@ def starting_point(problem: Problem, counts: Indices) -> tuple[Array, Array, flo
     t = ((density[:-1] - density[1:]) * n / counts)[problem.stages]
     total = t @ t
 
-    values, vectors, _ = ssyevd(
-        problem.single.T @ problem.single / n
-    )  # single precision is ample for a start
+    values, vectors, _ = ssyevd(problem.X32.T @ problem.X32 / n)  # single precision is ample for a start
     values = np.maximum(values, 1e-5)
     q = (t @ X) @ vectors
     inflation = 1 + _RIDGES * values
     residual = np.maximum(total - (_RIDGES / inflation) @ (q * q) / n, 1e-3 * total)
     best = np.argmin(n * np.log(residual) + np.log(inflation).sum(axis=1))
 
-    ratio, noise, spread = _RIDGES[best, 0] / n, residual[best] / n, total / n
-    explained = min((spread - noise) / spread**2, 0.95)
+    ratio, noise, variance = _RIDGES[best, 0] / n, residual[best] / n, total / n
+    explained = min((variance - noise) / variance**2, 0.95)
     stretch = 1 / np.sqrt(1 - explained)
     w = vectors @ (q * ratio / inflation[best])
-    return w * stretch / spread, b * stretch, ratio * noise * (stretch / spread) ** 2
+    return w * stretch / variance, b * stretch, ratio * noise * (stretch / variance) ** 2

@@ -3,8 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from nipype_orgp import OrdinalGP
-from nipype_orgp.evaluation import multinomial
-from nipype_orgp.evaluation.baselines import choose_baselines
+from nipype_orgp.evaluation.baselines import _multinomial, choose_baselines, tune_multinomial
 
 
 def sample(n, d, signal=1.0):
@@ -16,14 +15,16 @@ def sample(n, d, signal=1.0):
 
 
 @pytest.mark.parametrize(("n", "d", "C"), [(200, 12, 0.01), (200, 12, 10), (25, 60, 1)])
-def test_multinomial_equals_scikit_learns(n, d, C):
+def test_multinomial_equals_a_converged_fit_under_equal_priors(n, d, C):
     Z, stages, new = sample(n, d)
     expected = LogisticRegression(C=C, tol=1e-9, max_iter=5_000).fit(Z, stages).predict_proba(new)
-    assert np.exp(multinomial.log_probabilities(C, Z, stages, new)) == pytest.approx(expected, abs=2e-3)
+    expected /= np.bincount(stages)
+    expected /= expected.sum(axis=1, keepdims=True)
+    assert _multinomial(C, Z, stages, new) == pytest.approx(expected, abs=2e-3)
 
 
 def test_multinomial_is_shrunk_more_when_there_is_less_to_learn():
-    noise, signal = (multinomial.tune(*sample(300, 12, one)[:2], np.random.default_rng(0)) for one in (0, 3))
+    noise, signal = (tune_multinomial(*sample(300, 12, one)[:2], np.random.default_rng(0)) for one in (0, 3))
     assert noise <= 0.01 < 1 <= signal
 
 

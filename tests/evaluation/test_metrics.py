@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
 from nipype_orgp.evaluation import describe, metrics
-from nipype_orgp.evaluation.intervals import wilson
+from nipype_orgp.evaluation.score_intervals import wilson
 
 seeds = st.integers(0, 10_000)
 
@@ -25,9 +25,9 @@ def sample(seed, n_classes=4, n=60):
 
 
 @given(seeds, st.integers(2, 7))
-def test_ordinal_figures_equal_scikit_learns(seed, n_classes):
+def test_ordinal_metrics_equal_scikit_learns(seed, n_classes):
     stages, P, W = sample(seed, n_classes)
-    figures = metrics.ordinal_figures(stages, P, W)
+    found = metrics.ordinal_metrics(stages, P, W)
     for column, w in enumerate(W.T):
         expected = {
             "balanced_accuracy": sk.balanced_accuracy_score(stages, P.argmax(1), sample_weight=w),
@@ -35,26 +35,24 @@ def test_ordinal_figures_equal_scikit_learns(seed, n_classes):
             "log_loss": sk.log_loss(stages, P, sample_weight=w),
             "balanced_log_loss": sk.log_loss(stages, P, sample_weight=w / np.bincount(stages, w)[stages]),
         }
-        assert {name: value[column] for (_, name), value in figures.items()} == pytest.approx(expected)
+        assert {name: value[column] for (_, name), value in found.items()} == pytest.approx(expected)
 
 
 @given(seeds, st.integers(1, 3))
-def test_contrast_figures_equal_scikit_learns(seed, split):
+def test_contrast_metrics_equal_scikit_learns(seed, split):
     stages, P, W = sample(seed)
-    figures = metrics.contrast_figures(stages, P, split, W)
+    found = metrics.contrast_metrics(stages, P, split, W)
     for name, members in {"all": [0, 1, 2, 3], "extremes": [0, 3], "boundary": [split - 1, split]}.items():
         rows = np.isin(stages, members)
-        true, called = stages[rows] >= split, P[rows].argmax(1) >= split
+        true, predicted = stages[rows] >= split, P[rows].argmax(1) >= split
         for column, w in enumerate(W[rows].T):
             expected = {
-                "sensitivity": sk.recall_score(true, called, sample_weight=w),
-                "specificity": sk.recall_score(~true, ~called, sample_weight=w),
-                "balanced_accuracy": sk.balanced_accuracy_score(true, called, sample_weight=w),
+                "sensitivity": sk.recall_score(true, predicted, sample_weight=w),
+                "specificity": sk.recall_score(~true, ~predicted, sample_weight=w),
+                "balanced_accuracy": sk.balanced_accuracy_score(true, predicted, sample_weight=w),
                 "auc": sk.roc_auc_score(true, P[rows, split:].sum(1), sample_weight=w),
             }
-            assert {key: figures["contrasts", name, key][column] for key in expected} == pytest.approx(
-                expected
-            )
+            assert {key: found["contrasts", name, key][column] for key in expected} == pytest.approx(expected)
 
 
 @given(seeds)
@@ -103,6 +101,6 @@ def test_wilson_equals_scipys(hits, misses):
 
 def test_a_contrast_with_one_side_empty_is_nan():
     stages, P, W = sample(0)
-    figures = metrics.contrast_figures(np.minimum(stages, 2), P, 2, W)
-    assert np.isnan(figures["contrasts", "extremes", "auc"]).all()
-    assert np.isfinite(figures["contrasts", "boundary", "auc"]).all()
+    found = metrics.contrast_metrics(np.minimum(stages, 2), P, 2, W)
+    assert np.isnan(found["contrasts", "extremes", "auc"]).all()
+    assert np.isfinite(found["contrasts", "boundary", "auc"]).all()

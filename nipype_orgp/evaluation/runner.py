@@ -1,4 +1,4 @@
-"""A study's whole evaluation: each design run and judged, and the results put together."""
+"""Run each design of an evaluation, and assemble the results."""
 
 import logging
 from functools import partial
@@ -19,15 +19,15 @@ from .describe import Json
 from .heldout import Scores, Task, run_fold
 from .parallel import run_tasks
 from .permutation import permutation_test
-from .plans import Plan, admit_test_cohort, plan_cross_validation, plan_independent
-from .result import Truth, judge
-from .sheet import clinical_values, training_rows
+from .plans import Plan, plan_cross_validation, plan_independent, validate_test_cohort
+from .result import GroundTruth, compute_metrics
+from .selection import clinical_values, training_rows
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_LEAST = {"folds": 2, "repeats": 1, "seed": 0, "permutations": 0}
-_MOST_PERMUTATIONS = 1_000_000
+_MINIMUM = {"folds": 2, "repeats": 1, "seed": 0, "permutations": 0}
+_MAX_PERMUTATIONS = 1_000_000
 
 
 class Results(NamedTuple):
@@ -52,20 +52,20 @@ def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = Fal
 
     `skip_invalid` goes on without test people who cannot be scored, such as a site with too few controls.
     """
-    for name, least in _LEAST.items():
-        if getattr(evaluation, name) < least:
-            raise InputError(f"--{name} is {getattr(evaluation, name)}; it must be {least} or more.")
-    check_limit(evaluation.permutations, _MOST_PERMUTATIONS, "permutations", "The test", "Ask for fewer.")
+    for name, minimum in _MINIMUM.items():
+        if getattr(evaluation, name) < minimum:
+            raise InputError(f"--{name} is {getattr(evaluation, name)}; it must be {minimum} or more.")
+    check_limit(evaluation.permutations, _MAX_PERMUTATIONS, "permutations", "The test", "Ask for fewer.")
     split = _split(cohort, evaluation.split)
     if evaluation.clinical is not None:
-        clinical_values(cohort, evaluation.clinical, least=3)
+        clinical_values(cohort, evaluation.clinical, minimum=3)
     training = training_rows(cohort, evaluation)
 
     notes = []
     if evaluation.test is None:
         design, plan = "cross_validation", plan_cross_validation("Cross-validation", cohort, evaluation)
     else:
-        cohort = admit_test_cohort(cohort, training, skip_invalid)
+        cohort = validate_test_cohort(cohort, training, skip_invalid)
         training = training_rows(cohort, evaluation)
         title = f"Independent test, {' = '.join(evaluation.test)}"
         design, plan = "independent", plan_independent(title, cohort, training, evaluation)
@@ -97,12 +97,12 @@ def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = Fal
         "simulated": cohort.simulated,
         **runs[design].result,
         "settings": _settings(cohort, evaluation, split),
-        "cohort": _census(cohort, training),
+        "cohort": _cohort_counts(cohort, training),
         "notes": notes,
         "designs": {name: run.result for name, run in runs.items()},
     }
     return Results(
-        _plain(metrics),
+        _to_json(metrics),
         runs[design].predictions,
         pd.concat([run.predictions.assign(design=name) for name, run in runs.items()], ignore_index=True),
         runs.get("cross_validation", runs[design]).fold_weights,
@@ -131,34 +131,34 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         for number, fold in enumerate(folds, 1)
         if len(fold.test)
     ]
-    outcomes = run_tasks(partial(run_fold, cohort, evaluation.seed), tasks, plan.title, evaluation.nprocs)
+    fold_results = run_tasks(partial(run_fold, cohort, evaluation.seed), tasks, plan.title, evaluation.nprocs)
 
     clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
     predictions = pd.concat(
-        outcome.predictions.assign(
+        done.predictions.assign(
             label=cohort.labels[task.fold.test],
             fold=task.number,
             repeat=task.repeat,
             **({} if clinical is None else {"clinical": clinical[task.fold.test]}),
         )
-        for task, outcome in zip(tasks, outcomes, strict=True)
+        for task, done in zip(tasks, fold_results, strict=True)
     ).sort_values(["repeat", "participant_id"], ignore_index=True)
     index = pd.MultiIndex.from_tuples(
         [(task.repeat, task.number) for task in tasks], names=["repeat", "fold"]
     )
-    weights = pd.DataFrame([outcome.weights for outcome in outcomes], index=index).reset_index()
+    weights = pd.DataFrame([done.weights for done in fold_results], index=index).reset_index()
 
-    scores = Scores.join([outcome.scores for outcome in outcomes], cohort.stages)
-    reruns = zip(*(outcome.refits for outcome in outcomes if outcome.refits), strict=True)
+    scores = Scores.join([done.scores for done in fold_results], cohort.stages)
+    reruns = zip(*(done.refits for done in fold_results if done.refits), strict=True)
     refits = [Scores.join(folds, cohort.stages) for folds in reruns]
     resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
-    truth = Truth(cohort.classes, split, cohort.stages, clinical)
+    truth = GroundTruth(cohort.classes, split, cohort.stages, clinical)
     result = {
         "title": plan.title,
         "folds": scheme.n_folds,
         "repeats": len(plan.repeats),
         "interval_method": intervals.method(refitted=bool(refits), grouped=scheme.groups is not None),
-        **judge(truth, scores, refits, scheme.groups, np.random.default_rng(resampling)),
+        **compute_metrics(truth, scores, refits, scheme.groups, np.random.default_rng(resampling)),
         "ranges": describe.range_coverage(predictions, cohort.classes),
         **describe.score_groups(predictions, cohort.classes),
         "sites": {"adapted": plan.adapted, "unscored": plan.unscored},
@@ -182,8 +182,8 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         notes.append(
             f"Nobody of class {', '.join(absent)} was tested, so the metrics cover the other classes."
         )
-    if silent := sum(not outcome.has_signal for outcome in outcomes):
-        notes.append(f"{silent} of {len(outcomes)} fits found no signal in the features.")
+    if no_signal := sum(not done.has_signal for done in fold_results):
+        notes.append(f"{no_signal} of {len(fold_results)} fits found no signal in the features.")
     return _Run(result, predictions, weights, notes)
 
 
@@ -199,7 +199,7 @@ def _settings(cohort: Cohort, evaluation: Evaluation, split: int) -> Json:
     }
 
 
-def _census(cohort: Cohort, training: np.ndarray) -> Json:
+def _cohort_counts(cohort: Cohort, training: np.ndarray) -> Json:
     labels = [*cohort.classes, *sorted(set(cohort.labels) - set(cohort.classes))]
 
     def count(people: np.ndarray) -> Json:
@@ -216,12 +216,12 @@ def _census(cohort: Cohort, training: np.ndarray) -> Json:
     }
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     """Return `value` in JSON's own types, with None for a number that is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_to_json(item) for item in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value

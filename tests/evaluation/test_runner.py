@@ -97,8 +97,8 @@ def test_differences_are_paired(written):
     assert list(result["baselines"]) == ["binary_gp", "multinomial", "hippocampus"]
     ours = result["contrasts"]["all"]
     for baseline in result["baselines"].values():
-        gain = baseline["difference"]["contrasts"]["all"]
-        assert gain["auc"] == pytest.approx(ours["auc"] - baseline["contrasts"]["all"]["auc"])
+        difference = baseline["difference"]["contrasts"]["all"]
+        assert difference["auc"] == pytest.approx(ours["auc"] - baseline["contrasts"]["all"]["auc"])
     assert np.ptp(result["baselines"]["binary_gp"]["difference"]["contrasts"]["all"]["auc_ci"]) < np.ptp(
         ours["auc_ci"]
     )

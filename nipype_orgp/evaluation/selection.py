@@ -9,7 +9,7 @@ from ..errors import InputError, hint, listing
 from ..options import Evaluation
 
 #: With this many features or more, two people never have the same values by chance.
-_FINGERPRINT = 10
+_MIN_IDENTIFYING_FEATURES = 10
 
 
 def training_rows(cohort: Cohort, evaluation: Evaluation | None) -> NDArray[np.bool_]:
@@ -39,12 +39,12 @@ def group_names(cohort: Cohort, column: str) -> NDArray[np.str_]:
     return _categories(cohort, column, "--group")
 
 
-def clinical_values(cohort: Cohort, column: str, least: int = 0) -> NDArray[np.float64]:
+def clinical_values(cohort: Cohort, column: str, minimum: int = 0) -> NDArray[np.float64]:
     """Return each person's `--clinical` measure, NaN where it is missing."""
     values = np.asarray(measurements(cohort.sheet, column), dtype=float)
-    if np.isfinite(values).sum() < least:
+    if np.isfinite(values).sum() < minimum:
         raise InputError(
-            f"--clinical: fewer than {least} people have a number under {column!r} in {cohort.sheet.path}. "
+            f"--clinical: fewer than {minimum} people have a number under {column!r} in {cohort.sheet.path}. "
             "Fill the column in, or name another."
         )
     return values
@@ -63,7 +63,7 @@ def _categories(cohort: Cohort, column: str, option: str) -> NDArray[np.str_]:
 def _refuse_shared_scans(cohort: Cohort, training: NDArray[np.bool_]) -> None:
     """Catch a person who is in both cohorts under two IDs, by their scan."""
     features = cohort.table[cohort.blocks["mri"]]
-    if features.shape[1] < _FINGERPRINT:
+    if features.shape[1] < _MIN_IDENTIFYING_FEATURES:
         return
     people = pd.DataFrame(
         {"id": cohort.table["participant_id"], "scan": pd.util.hash_pandas_object(features, index=False)}

@@ -1,4 +1,4 @@
-"""The ways in to the solver. It brings in LAPACK, which prediction does without, so it loads on first use."""
+"""The solver's entry points. It imports LAPACK, which prediction does without, so it loads on first use."""
 
 import numpy as np
 
@@ -20,9 +20,9 @@ def fit_posterior(Z: Array, stages: Indices, n_classes: int, blocks: Indices | N
 def standardise_and_fit(
     features: Array, stages: Indices, n_classes: int, blocks: Indices | None = None
 ) -> tuple[Array, Array, Posterior]:
-    """Fit Z = (features - mean) * gain as `fit_posterior` does, with one copy. Return all three.
+    """Fit Z = (features - mean) * inv_scale as `fit_posterior` does, with one copy. Return all three.
 
-    The gain is one over the population SD, or 0 for a constant feature, which then never counts.
+    The inv_scale is one over the population SD, or 0 for a constant feature, which then never counts.
     """
     from .solver import solve
 
@@ -30,7 +30,7 @@ def standardise_and_fit(
     mean = np.einsum("ij->j", X) / len(X)
     X -= mean
     sd = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-    gain = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
-    X *= gain
+    inv_scale = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
+    X *= inv_scale
     X[:, -1] = 1
-    return mean[:-1], gain[:-1], solve(X, stages, n_classes, blocks)
+    return mean[:-1], inv_scale[:-1], solve(X, stages, n_classes, blocks)
