@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..atlases import Feature, feature_named
 from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..freesurfer import add_flags, column_or_blank
 from ..gp import Array
@@ -38,6 +39,16 @@ class Model:
     @property
     def features(self) -> list[str]:
         return self.columns.features
+
+    @property
+    def feature_types(self) -> dict[str, Feature]:
+        """What each feature measures, by its name."""
+        atlas = self.provenance["atlas"].lower()
+        return {
+            name: (feature_named(name, atlas) or Feature(name))._replace(name=name, block=block)
+            for block, names in self.blocks.items()
+            for name in names
+        }
 
     @property
     def blocks(self) -> dict[str, list[str]]:

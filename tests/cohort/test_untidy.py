@@ -1,8 +1,7 @@
 """Whatever a small, untidy table holds, the result is consistent or the error is ours."""
 
 import pandas as pd
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from nipype_orgp import InputError
 from nipype_orgp.cohort import label_visits

@@ -1,8 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from nipype_orgp.demo import write_subject
 from nipype_orgp.freesurfer.stats import StatsError, parse_aparc, parse_aseg, parse_version

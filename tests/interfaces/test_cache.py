@@ -4,8 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from nipype import IdentityInterface, JoinNode, MapNode, Node, Workflow
 
 import nipype_orgp

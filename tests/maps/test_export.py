@@ -7,8 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from nilearn import image as nilearn_image
-from nilearn import surface
+from nilearn import image as nilearn_image, surface
 from PIL import Image
 
 from nipype_orgp import InputError, load_model

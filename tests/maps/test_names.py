@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from nipype_orgp.freesurfer import PAPER_FEATURES
 from nipype_orgp.maps import scale_limit, unshown

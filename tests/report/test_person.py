@@ -7,8 +7,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 
 from nipype_orgp.demo import write_subject

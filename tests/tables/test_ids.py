@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from nipype_orgp import InputError
 from nipype_orgp.tables import match_ids, spellings

@@ -1,7 +1,6 @@
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.tables import read_excluded, read_table, write_excluded, write_table

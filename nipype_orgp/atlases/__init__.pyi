@@ -1,0 +1,19 @@
+from .aliases import ICV as ICV, SPARE_ICV as SPARE_ICV, feature_named as feature_named
+from .atlas import (
+    ASEG as ASEG,
+    Atlas as Atlas,
+    Limits as Limits,
+    Region as Region,
+    atlas_names as atlas_names,
+    cortical_atlases as cortical_atlases,
+    load_atlas as load_atlas,
+)
+from .feature import (
+    FRACTION as FRACTION,
+    MEASURES as MEASURES,
+    SIDES as SIDES,
+    Feature as Feature,
+    Measure as Measure,
+    atlas_features as atlas_features,
+    paper_features as paper_features,
+)
