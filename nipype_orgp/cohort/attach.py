@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..errors import Exclusion, InputError, listing
 from ..tables import Table, as_table
 from .classes import label_values
-from .rows import NO_ROW, SEVERAL_ROWS, find_rows
-from .sessions import scan_visits, session_column, visit_key
+from .matching import NO_ROW, SEVERAL_ROWS, find_rows
+from .scan_order import scan_visits, session_column, visit_key
 from .values import categories, covariate_categories, each, measurements
 
 

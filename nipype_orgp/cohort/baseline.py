@@ -10,8 +10,8 @@ import pandas as pd
 from ..errors import Exclusion, listing
 from ..freesurfer import column_or_blank
 from ..tables import Table
-from .rows import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
-from .sessions import BASELINE, scan_visits, session_rank
+from .matching import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
+from .scan_order import BASELINE, scan_visits, session_rank
 
 logger = logging.getLogger(__name__)
 

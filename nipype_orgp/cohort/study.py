@@ -19,7 +19,7 @@ from .attach import Join, own_columns
 from .baseline import NO_SCAN, choose_scans
 from .classes import find_classes, label_values
 from .columns import block_columns, check_roles, refuse_leaks, refuse_many_categories
-from .rows import find_rows
+from .matching import find_rows
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import pandas as pd
 from ..errors import InputError, listing
 from ..freesurfer import column_or_blank, session_months
 from ..tables import Table
-from .rows import find_rows
-from .sessions import SCREENING, scan_visits, session_column
+from .matching import find_rows
+from .scan_order import SCREENING, scan_visits, session_column
 from .values import each, measurements
 
 DATE_COLUMNS = ("EXAMDATE", "VISDATE", "visit_date", "exam_date", "scan_date", "date", "acq_time")

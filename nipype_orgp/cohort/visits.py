@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import Exclusion, InputError, listing
 from ..options import PAPER_CLASSES
 from ..tables import Table
-from .carried import baseline_columns, horizon_columns
+from .baseline_covariates import baseline_columns, horizon_columns
 from .diagnoses import BASELINE_COLUMNS, NAMES, diagnosis_columns, read_diagnoses
 from .groups import assign_groups
 from .timeline import AT_SCREENING, visit_months

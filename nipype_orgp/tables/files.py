@@ -18,7 +18,7 @@ _SAMPLE_LINES = 30
 _SPLIT = "Split it into several files."
 
 
-class Sheet(NamedTuple):
+class Grid(NamedTuple):
     """Stripped cells, a list per line, empty lines included."""
 
     rows: list[list[str]]
@@ -49,7 +49,7 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
 
 
-def split_text(text: str, delimiter: str, path: Path) -> Sheet:
+def split_text(text: str, delimiter: str, path: Path) -> Grid:
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
     )
@@ -67,7 +67,7 @@ def split_text(text: str, delimiter: str, path: Path) -> Sheet:
         raise InputError(
             f"{path} stops in the middle of row {len(rows)} ({rows[-1][0]}). Copy or export it again."
         )
-    return Sheet(rows, delimiter=delimiter)
+    return Grid(rows, delimiter=delimiter)
 
 
 def _decode(data: bytes, path: Path) -> str:
@@ -93,7 +93,7 @@ def _delimiter(text: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else marks[0]
 
 
-def read_workbook(path: Path) -> list[Sheet]:
+def read_workbook(path: Path) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -108,7 +108,7 @@ def read_workbook(path: Path) -> list[Sheet]:
     for sheet in sheets:
         limits.check_limit(sheet.height - 1, limits.SUBJECTS, "rows", path, _SPLIT)
     return [
-        Sheet([list(map(cell_text, row)) for row in sheet.to_python(skip_empty_area=False)], sheet.name)
+        Grid([list(map(cell_text, row)) for row in sheet.to_python(skip_empty_area=False)], sheet.name)
         for sheet in sheets
     ]
 

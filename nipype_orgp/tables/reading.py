@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import InputError
 from ..output import PathLike
 from .bulk import both_ends, read_bulk
-from .files import Sheet, cell_text, is_workbook, read_text, read_workbook, split_text
+from .files import Grid, cell_text, is_workbook, read_text, read_workbook, split_text
 from .layout import find_table, names_ids
 from .names import id_rank
 from .numbers import decimal_marks, looks_numeric
@@ -59,7 +59,7 @@ def _read_delimited(path: Path, id_column: str | None, keep_text: Collection[str
     return _lay_out(split_text(text, delimiter, path), path, id_column)
 
 
-def _lay_out(sheet: Sheet, path: Path, id_column: str | None) -> Table:
+def _lay_out(sheet: Grid, path: Path, id_column: str | None) -> Table:
     header, rows, numbers = find_table(sheet.rows, path, id_column)
     return Table.of(path, header, rows, numbers, _decimal_mark(rows, sheet.delimiter), id_column)
 
@@ -82,9 +82,9 @@ def as_table(frame: pd.DataFrame, name: str, *, id_column: str | None = None) ->
     return Table.of(Path(name), header, rows, range(1, len(rows) + 1), named_id=id_column)
 
 
-def _choose_sheet(sheets: list[Sheet], path: Path, id_column: str | None) -> Sheet:
+def _choose_sheet(sheets: list[Grid], path: Path, id_column: str | None) -> Grid:
     """Of a workbook, take the first sheet that names the IDs, which passes over a page of notes."""
-    used = [sheet for sheet in sheets if any(map(any, sheet.rows))] or [Sheet([])]
+    used = [sheet for sheet in sheets if any(map(any, sheet.rows))] or [Grid([])]
     if len(used) == 1:
         return used[0]
     chosen = next(

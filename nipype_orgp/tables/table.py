@@ -142,7 +142,7 @@ class Table:
         if faults:
             row, fault = next(iter(faults.items()))
             others = f", like {len(faults) - 1} more" if len(faults) > 1 else ""
-            raise InputError(f"{self._place(row, column)}: {fault}{others}. Mend the cell, or empty it.")
+            raise InputError(f"{self._place(row, column)}: {fault}{others}. Fix the cell, or empty it.")
         return pd.Series(values, name=column)
 
     def is_numeric(self, name: str) -> bool:

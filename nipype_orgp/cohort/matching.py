@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..tables import Table, match_ids, spellings
-from .sessions import BASELINE, SCREENING, session_column, visit_key
+from .scan_order import BASELINE, SCREENING, session_column, visit_key
 from .values import MISSING_CODE, each, spelling_key
 
 NO_ROW, SEVERAL_ROWS = -1, -2
