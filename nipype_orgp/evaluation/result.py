@@ -13,6 +13,9 @@ from .intervals import Estimate, estimate
 from .metrics import Array, Metrics
 from .score_intervals import Interval, score_intervals
 
+#: With fewer people than this in a class, resampling says too little about a difference between models.
+_TINY_CLASS = 10
+
 
 @dataclass(frozen=True)
 class GroundTruth:
@@ -50,14 +53,15 @@ class GroundTruth:
     def _minimum_intervals(self, scores: Scores, counts: Array) -> dict[tuple[str, ...], Interval]:
         stages = self.stages[scores.people]
         values = self.evaluate(scores, np.ones((len(stages), 1)))
-        # Two models that agree on everyone may still differ by as much as a perfect result may be wrong.
+        # Models that agree on a few people may still differ by as much as a perfect result may be wrong.
+        tiny = ((counts > 0) & (counts < _TINY_CLASS)).any()
         perfect = score_intervals(stages, np.eye(len(counts))[stages], self.split, counts)
         minimum = {}
         for name, P in scores.probabilities.items():
             prefix = () if name == ORDINAL else ("baselines", name)
             for path, interval in score_intervals(stages, P, self.split, counts).items():
                 minimum[*prefix, *path] = interval
-                if (key := (*prefix, "difference", *path)) in values:
+                if tiny and (key := (*prefix, "difference", *path)) in values:
                     half_width = 1 - perfect[path][0]
                     minimum[key] = values[key][0] - half_width, values[key][0] + half_width
         return minimum

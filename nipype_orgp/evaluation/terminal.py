@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from .formatting import limit_decimals, p_value
+
 Json = Mapping[str, Any]
 
 
@@ -16,7 +18,7 @@ def summary(metrics: Json) -> str:
 
 
 def _design(result: Json) -> Iterator[str]:
-    yield f"{result['title']} ({result['n']:,} people)"
+    yield f"{result['title']} ({result['n']:,} {'person' if result['n'] == 1 else 'people'})"
     rows = [["", "n", "sens.", "spec.", "balanced accuracy", "AUC"]]
     for title, one in {one["title"]: one for one in result["contrasts"].values()}.items():
         rates = [_number(one["sensitivity"]), _number(one["specificity"])]
@@ -29,21 +31,24 @@ def _design(result: Json) -> Iterator[str]:
                 _with_interval(one, "auc"),
             ]
         )
-    if len(result["counts"]) > 2:
-        every = f"all {len(result['counts'])} classes"
+    classes, tested = len(result["counts"]), sum(count > 0 for count in result["counts"].values())
+    every = f"all {classes} classes" if tested == classes else f"{tested} of {classes} classes"
+    if classes > 2:
         rows.append(
             [every, str(result["n"]), "", "", _with_interval(result["ordinal"], "balanced_accuracy"), ""]
         )
     yield from _aligned(rows)
     yield f"  Mean absolute class error: {_with_interval(result['ordinal'], 'mae')}"
     if clinical := result["clinical"]:
-        yield f"  Spearman's rho with {clinical['column']}: {_with_interval(clinical, 'rho')}"
+        rho = _with_interval(clinical, "rho")
+        yield f"  Spearman's rho with {clinical['column']}: {rho} (n = {clinical['n']:,})"
     for label, group in result["groups"].items():
         if test := group["tests"].get(group["reference"]):
             pair = f"{label} (n = {group['n']}) v {group['reference']}"
-            yield f"  {pair}: Kolmogorov-Smirnov D = {test['ks']:.2f}, p = {test['p']:.2g}"
+            yield f"  {pair}: Kolmogorov-Smirnov D = {test['ks']:.2f}, {p_value(test['p'])}"
     if test := result["permutation"]:
-        yield f"  Permutation test: p = {test['p']:.2g} ({test['n']:,} permutations)"
+        how = f"{test['n']:,} permutations" + (f" within {test['within']}" if test["within"] else "")
+        yield f"  Permutation test: {p_value(test['p'])} (balanced accuracy of {every}; {how})"
 
 
 def _baselines(metrics: Json) -> Iterator[str]:
@@ -52,25 +57,21 @@ def _baselines(metrics: Json) -> Iterator[str]:
     for title, name in shown.items():
         rows = [[title, "balanced accuracy", "AUC"]]
         for baseline in metrics["baselines"].values():
-            difference = baseline["difference"]["contrasts"][name]
-            rows.append(
-                [
-                    f"  {baseline['title']}",
-                    _with_interval(difference, "balanced_accuracy", "+"),
-                    _with_interval(difference, "auc", "+"),
-                ]
-            )
+            section = baseline["difference"]["contrasts"][name]
+            cells = [_with_interval(section, key, difference=True) for key in ("balanced_accuracy", "auc")]
+            rows.append([f"  {baseline['title']}", *cells])
         yield from _aligned(rows)
 
 
-def _number(value: float | None, sign: str = "") -> str:
-    return "n/a" if value is None else f"{value:{sign}z.2f}"
+def _number(value: float | None, signed: bool = False, decimals: int = 2) -> str:
+    return "n/a" if value is None else f"{value:{'+' * signed}z.{decimals}f}"
 
 
-def _with_interval(section: Json, name: str, sign: str = "") -> str:
-    text = _number(section[name], sign)
-    if ends := section[f"{name}_ci"]:
-        text += f" [{_number(ends[0], sign)}, {_number(ends[1], sign)}]"
+def _with_interval(section: Json, name: str, difference: bool = False) -> str:
+    text = _number(section[name], difference)
+    if limits := section[f"{name}_ci"]:
+        low, high = (_number(one, difference, limit_decimals(one, 2, name, difference)) for one in limits)
+        text += f" [{low}, {high}]"
     return text
 
 

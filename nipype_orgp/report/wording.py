@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..evaluation.formatting import limit_decimals, p_value as p_value
+
 #: metrics.json, or a part of it.
 Result = Mapping[str, Any]
 
@@ -49,19 +51,13 @@ def chance(value: float) -> str:
     return "<1%" if value < 0.005 else ">99%" if value >= 0.995 else percent(value)
 
 
-def p_value(p: float | None) -> str:
-    if p is None:
-        return f"p {MISSING}"
-    if p < 1e-4:
-        return "p < 0.0001"
-    text = f"{p:#.2g}"
-    return f"p = {p:.3g}" if float(text) == 0.05 != p else f"p = {text}"  # keep its side of 0.05
-
-
-def _measure(value: float | None, key: str, difference: bool) -> str:
-    if value is not None and key in _RATES:
-        return number(100 * value, 1, signed=difference)
-    return number(value, 3 if difference or key == "brier" else 2, signed=difference)
+def _measure(value: float | None, key: str, difference: bool, limit: bool = False) -> str:
+    if value is None:
+        return MISSING
+    value, digits = (100 * value, 1) if key in _RATES else (value, 3 if difference or key == "brier" else 2)
+    if limit:
+        digits = limit_decimals(value, digits, key, difference)
+    return number(value, digits, signed=difference)
 
 
 def estimate(result: Result, key: str, difference: bool = False) -> str:
@@ -72,7 +68,7 @@ def estimate(result: Result, key: str, difference: bool = False) -> str:
 
 def interval(result: Result, key: str, difference: bool = False) -> str:
     """The metric's 95% interval as 'low to high', or '' if it has none."""
-    return " to ".join(_measure(end, key, difference) for end in result.get(f"{key}_ci") or ())
+    return " to ".join(_measure(end, key, difference, limit=True) for end in result.get(f"{key}_ci") or ())
 
 
 def with_interval(result: Result, key: str, difference: bool = False) -> str:

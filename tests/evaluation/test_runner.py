@@ -147,6 +147,7 @@ def test_a_class_absent_from_the_test_cohort_gives_nulls():
     assert metrics["contrasts"]["all"]["auc"] > 0.7
     assert any("Nobody of class MCI-c" in note for note in metrics["notes"])
     assert "n/a" in summary(metrics)
+    assert "3 of 4 classes" in summary(metrics)
 
 
 def test_a_perfect_result_still_has_an_interval():
