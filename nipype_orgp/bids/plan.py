@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ..errors import InputError, listing
 from ..freesurfer import name_scans
-from ..recon import Job, Status, assess_all, licence_variables, names
+from ..recon import Job, Status, arguments, assess_all, licence_variables
 from ..recon.installation import is_writable
 from ..recon.status import is_whole
-from .layout import Scan
+from .dataset import Scan
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def plan(scans: Sequence[Scan], dataset: Path, out: Path, settings: Reconstructi
     blank = Job(
         searched[0] if is_writable(searched[0]) else own,
         "",
-        options=names.split_flags([settings.recon_flags]),
+        options=arguments.split_flags([settings.recon_flags]),
         variables=licence_variables(settings.fs_license_file),
         retry_failed=settings.retry_failed,
         notes=out / ".orgp" / "reused",
@@ -99,7 +99,7 @@ def _choose(scan: Scan, jobs: list[Job], statuses: list[Status]) -> Planned:
         status = Status("refused", "its name reads as another person's session. Use letters and digits alone")
     elif status.state == "todo":
         try:
-            names.check_subject(job.name)
+            arguments.check_subject(job.name)
         except InputError as error:
             return Planned(scan, job, Status("refused", str(error)))
         if len(jobs) > 1:

@@ -6,7 +6,7 @@ import gc
 import click
 
 from .. import __version__
-from . import bids, models, results, study, tables
+from . import images, models, results, study, tables
 from .console import Console
 
 
@@ -32,6 +32,6 @@ for _command in (
     models.adapt,
     results.evaluate,
     results.maps,
-    bids.bids,
+    images.bids,
 ):
     main.add_command(_command)

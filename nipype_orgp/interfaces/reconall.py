@@ -12,7 +12,7 @@ from nipype.interfaces.freesurfer.preprocess import ReconAllInputSpec, ReconAllO
 
 from .. import recon
 from ..errors import InputError
-from ..recon import names
+from ..recon import arguments
 from ..recon.record import checksum
 from .base import InputFile, InputFolder
 
@@ -82,10 +82,10 @@ class ReconAll(freesurfer.ReconAll):
         if "hemi" in given:
             raise InputError("ReconAll makes whole reconstructions. For one hemisphere, use Nipype's own.")
         for one in named:
-            names.check_subject(one)
-        names.split_flags([*given.get("flags", ()), given.get("args", "")])
+            arguments.check_subject(one)
+        arguments.split_flags([*given.get("flags", ()), given.get("args", "")])
         options = " ".join(self._parse_inputs(skip=[*_NO_EFFECT, *_OTHER_FILES, "T1_files"])).split()
-        names.check_words(options)
+        arguments.check_words(options)
         options += [f"{key}={checksum(Path(given[key]))[:16]}" for key in _OTHER_FILES if key in given]
         options += [f"{key}={given[key]}" for key in self._binaries if key in given]
         return recon.Job(
@@ -120,11 +120,13 @@ class ReconAll(freesurfer.ReconAll):
         staged = copy.deepcopy(self)
         staged.inputs.subjects_dir = folder
         staged.inputs.environ = {**job.variables, "SUBJECTS_DIR": str(folder)}
-        linked = [names.plain_link(image, folder / f".T1-{index}") for index, image in enumerate(job.images)]
+        linked = [
+            arguments.plain_link(image, folder / f".T1-{index}") for index, image in enumerate(job.images)
+        ]
         staged.inputs.T1_files = linked or Undefined
         for key in _OTHER_FILES:
             if isdefined(file := getattr(self.inputs, key)):
-                setattr(staged.inputs, key, names.plain_link(Path(file), folder / f".{key}"))
+                setattr(staged.inputs, key, arguments.plain_link(Path(file), folder / f".{key}"))
         # Not in the node's folder, which a later run may clear while this one is still going.
         inner = copy.copy(runtime)
         inner.cwd = str(folder)

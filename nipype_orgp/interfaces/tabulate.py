@@ -9,7 +9,7 @@ from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 
 from .. import recon
 from ..errors import listing, refuse_unusable
-from ..recon.tabling import gather, read_tables
+from ..recon.table_tools import gather, read_tables
 from ..tables import write_excluded, write_table
 from . import specs
 from .base import InputPath, Step

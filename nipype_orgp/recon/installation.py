@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import InputError, listing
 from ..output import PathLike
-from . import names
+from . import arguments
 from .job import Job
 
 _SET_UP = "Set FreeSurfer up (source $FREESURFER_HOME/SetUpFreeSurfer.sh, or load its module)"
@@ -63,7 +63,7 @@ def check_ready(jobs: Sequence[Job]) -> None:
             "https://surfer.nmr.mgh.harvard.edu/registration.html."
         )
     for folder in {job.subjects_dir for job in jobs}:
-        if not (names.is_plain(folder) and names.is_plain(folder.resolve())):
+        if not (arguments.is_plain(folder) and arguments.is_plain(folder.resolve())):
             raise InputError(
                 f"recon-all cannot work in {folder.resolve()}: the path holds a space or a shell character. "
                 "Choose another SUBJECTS_DIR (--fs-subjects-dir); the images and the results can stay."
@@ -72,7 +72,7 @@ def check_ready(jobs: Sequence[Job]) -> None:
             raise InputError(f"{why}, but {folder} cannot be written to. Choose another SUBJECTS_DIR.")
     for job in jobs:
         for image in job.images:
-            names.check_image(image)
+            arguments.check_image(image)
 
 
 def is_writable(folder: Path) -> bool:

@@ -99,7 +99,7 @@ def _seems_the_same(job: Job) -> bool | None:
     noted = Record.read(_note_folder(job, job.notes)) if job.notes else None
     if noted and noted.has_images(job):
         return True
-    from .likeness import shows
+    from .image_match import shows
 
     same = shows(job.folder / "mri" / "orig" / "001.mgz", job.images)
     return False if same is None and noted else same  # the image has changed, and the stats have not

@@ -55,7 +55,7 @@ def init_recon_wf(
     and some scan is left.
     """
     from ..interfaces.reconall import ReconAll
-    from ..interfaces.scans import CheckScans, GatherScans
+    from ..interfaces.scan_checks import CheckScans, GatherScans
 
     subjects = [subject_ids] if isinstance(subject_ids, str) else list(subject_ids)
     if not subjects:

@@ -16,8 +16,8 @@ from nipype.interfaces import freesurfer
 from nipype_orgp import InputError
 from nipype_orgp.freesurfer import subject_state
 from nipype_orgp.interfaces import ReconAll
-from nipype_orgp.recon import names
-from nipype_orgp.recon.likeness import shows
+from nipype_orgp.recon import arguments
+from nipype_orgp.recon.image_match import shows
 from tests.cluster.lab import snapshot
 
 
@@ -221,7 +221,7 @@ def test_what_recon_all_cannot_take_is_refused_before_it_runs(lab, inputs):
 @given(st.text(max_size=6) | st.text("ab.-/ ;$\n", max_size=4))
 def test_an_accepted_name_is_one_word_and_one_folder(name):
     try:
-        names.check_subject(name)
+        arguments.check_subject(name)
     except InputError:
         return
     echoed = subprocess.run(f"printf '%s|' {name}", shell=True, capture_output=True, text=True, check=True)

@@ -80,7 +80,7 @@ def bids(dataset: Path, out: Path, level: str, evaluation: Evaluation, **given: 
     """
     check_folder(out)
     from ..bids import Reconstruction
-    from ..workflows.bids import App, run_group, run_participants
+    from ..workflows.bids_app import App, run_group, run_participants
 
     given["participants"] = given["participants"] or dataset / "participants.tsv"
     given["t1w_prefer"] = given["t1w_prefer"] or ()

@@ -15,7 +15,7 @@ from ..model import Model, load_model
 from ..options import Evaluation, Study
 from ..steps.predict import read_extras
 from ..tables import match_ids, read_table, write_excluded, write_table
-from .people import write_people
+from .participant_files import write_people
 from .predict import init_predict_wf
 from .publish import publish
 from .recon import init_recon_wf
