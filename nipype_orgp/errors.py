@@ -9,6 +9,18 @@ class InputError(ValueError):
     """Bad input. The message names the file, the subject and the remedy, and is shown as it stands."""
 
 
+class NodeError(RuntimeError):
+    """A node of a workflow failed for some reason other than its input."""
+
+
+def portable(error: BaseException) -> BaseException:
+    """Return `error` as an exception that can be pickled, and so raised in another process."""
+    for kind in (InputError, KeyboardInterrupt, MemoryError):
+        if isinstance(error, kind):
+            return kind(str(error))
+    return NodeError(f"{type(error).__name__}: {error}")
+
+
 class Exclusion(NamedTuple):
     """A subject, or one of their scans, that cannot be used: a row of excluded.tsv."""
 

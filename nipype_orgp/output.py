@@ -80,7 +80,7 @@ def _commit(moves: Mapping[Path, Path | None], scratch: Path) -> None:
 
 
 @contextmanager
-def turn_in(folder: Path) -> Iterator[None]:
+def lock_directory(folder: Path) -> Iterator[None]:
     """Wait until no other process is in such a block for `folder`, where its file system has locks."""
     with ExitStack() as stack:
         with suppress(OSError):  # `staged` says so if the folder cannot be made

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
-from ..output import staged, turn_in
+from ..output import lock_directory, staged
 
 _DESCRIPTION = "dataset_description.json"
 _PIPELINE = "orgp"
@@ -50,6 +50,6 @@ def describe(out: Path) -> None:
             return  # it may have gained authors and a licence since
     except FileNotFoundError:
         pass
-    with turn_in(out), staged(out) as folder:
+    with lock_directory(out), staged(out) as folder:
         for name, text in texts.items():
             (folder / name).write_text(text)

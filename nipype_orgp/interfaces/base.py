@@ -1,24 +1,32 @@
 """What keeps our interfaces from returning stale results, whatever the settings of the graph they are in.
 
 Nipype's cache looks at a file's size and time stamp, never inside a folder, and never at a node's results.
-`ContentInputs` mends the first two, and `CheckedCache` the third.
+So our nodes always run, and skip their work by a cache of their own, which goes by contents.
 """
 
 import hashlib
 import logging
-import sys
+import pickle
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nipype import JoinNode, MapNode, Node
-from nipype.interfaces.base import BaseInterface, BaseInterfaceInputSpec, SimpleInterface
+from nipype.interfaces.base import (
+    BaseInterface,
+    BaseInterfaceInputSpec,
+    Directory,
+    File,
+    InterfaceResult,
+    SimpleInterface,
+)
 from nipype.interfaces.base.traits_extension import BasePath
 
 import nipype_orgp
 
-from ..errors import InputError
+from ..errors import InputError, portable
+from ..output import PathLike
 from .digests import digest, files_under, paths_in
 
 
@@ -35,12 +43,12 @@ class InputPath(BasePath):
         return str(super().validate(objekt, name, value, return_pathlike=True).absolute())
 
 
-class InputFile(InputPath):
-    _is_file = True
+class InputFile(InputPath, File):
+    """An existing file."""
 
 
-class InputFolder(InputPath):
-    _is_dir = True
+class InputFolder(InputPath, Directory):
+    """An existing folder."""
 
 
 class ContentInputs(BaseInterfaceInputSpec):
@@ -69,61 +77,83 @@ class ContentInputs(BaseInterfaceInputSpec):
 
 
 class CheckedCache(BaseInterface):
-    """Runs again when its node's stored result is unreadable, or an output was deleted or altered.
+    """In a node, gives back the last result while its `ContentInputs` and its stored outputs are unchanged.
 
-    List it before any other interface among a class's bases.
+    Nipype empties a node's folder before it runs the node, so the copy is kept in `.cache/` next to that
+    folder. An interface with any other kind of inputs always does its work. List this class before any other
+    interface among a class's bases.
     """
+
+    _always_run = True
 
     @property
     def version(self) -> str:
         return nipype_orgp.__version__
 
-    @property
-    def always_run(self) -> bool:
-        # This is the one question that every plugin puts to an interface before it trusts the cache. The
-        # answer lies in the node's folder, and Nipype does not pass the node, so it is found in the caller:
-        # either the node itself, or a plugin with its list of nodes. In doubt, run.
-        caller = sys._getframe(1).f_locals.get("self")
-        if isinstance(caller, Node):
-            caller._hashvalue = caller._hashed_inputs = None  # kept from this object's last run
-        nodes = getattr(caller, "procs", None) or [caller]
-        node = next((one for one in nodes if getattr(one, "interface", None) is self), None)
-        # A JoinNode hashes its inputs Nipype's way. A MapNode's items are nodes, which each ask again.
-        return node is None or isinstance(node, JoinNode | MapNode) or not self._is_intact(node)
+    def run(self, cwd: PathLike | None = None, ignore_exception: bool | None = None, **inputs: Any) -> Any:
+        in_node = cwd and not inputs and Path(cwd, "_node.pklz").exists()
+        if not (cwd and in_node and isinstance(self.inputs, ContentInputs)):
+            return super().run(cwd, ignore_exception, **inputs)
+        folder, cache, key = Path(cwd), _cache_of(cwd), self._key(cwd)
+        if stored := _load(folder, key):
+            # Time stamps are kept, since other interfaces downstream go by them.
+            shutil.copytree(cache / "files", folder, dirs_exist_ok=True)
+            runtime, outputs = stored
+            return InterfaceResult(
+                type(self), runtime, self.inputs.get_traitsfree(), self.output_spec(**outputs)
+            )
+        shutil.rmtree(cache, ignore_errors=True)
+        nipypes = [path.name for path in folder.iterdir()]
+        result = super().run(cwd, ignore_exception)
+        if not getattr(result.runtime, "traceback", None):
+            outputs = result.outputs.get_traitsfree()
+            with suppress(OSError):  # the result is sound without its copy
+                shutil.copytree(folder, cache / "files", ignore=lambda *_: nipypes)
+                record = key, _state(folder, outputs), result.runtime, outputs
+                (cache / "result.pickle").write_bytes(pickle.dumps(record))
+        return result
 
-    def output_digest(self, name: str, value: object) -> str:
-        """Return a digest of the output called `name`, to be compared when the cache is next consulted."""
-        return digest(file for path in paths_in(value) for file in files_under(path))
+    def is_current(self, folder: PathLike) -> bool:
+        """Say whether the node that works in `folder` would do no work."""
+        return _cache_of(folder).exists() and bool(_load(Path(folder), self._key(folder)))
 
-    def aggregate_outputs(self, runtime: Any = None, needed_outputs: Any = None) -> Any:
-        if runtime is None:  # Nipype could not load the result; this error makes it run the node
-            raise FileNotFoundError("The stored result is damaged.")
-        outputs = super().aggregate_outputs(runtime, needed_outputs)
-        runtime.output_digests = self._digests(outputs)
-        return outputs
+    def _key(self, folder: PathLike) -> tuple[str, ...]:
+        return type(self).__qualname__, str(folder), self.inputs.get_hashval()[1]
 
-    def _digests(self, outputs: Any) -> dict[str, str]:
-        return {name: self.output_digest(name, value) for name, value in outputs.get_traitsfree().items()}
 
-    def _is_intact(self, node: Node) -> bool:
-        try:
-            result = node.result
-            # Nipype drops the outputs that nothing is connected to, so these may be fewer.
-            return self._digests(result.outputs).items() <= result.runtime.output_digests.items()
-        except Exception:  # a damaged pickle can raise anything
-            return False
+def _load(folder: Path, key: tuple[str, ...]) -> tuple[Any, dict[str, Any]] | None:
+    """Return the stored runtime and outputs, if they are whole and were made from the inputs in `key`."""
+    try:
+        old_key, state, runtime, outputs = pickle.loads((_cache_of(folder) / "result.pickle").read_bytes())
+    except Exception:  # a damaged pickle can raise anything
+        return None
+    return (runtime, outputs) if old_key == key and state == _state(folder, outputs) else None
+
+
+def _cache_of(folder: PathLike) -> Path:
+    return Path(folder).parent / ".cache" / Path(folder).name
+
+
+def _state(folder: Path, outputs: dict[str, Any]) -> str:
+    """Return a digest of the stored files, and of any output that is outside the node's folder."""
+    outside = [path for path in paths_in(outputs) if not path.is_relative_to(folder)]
+    return digest(file for path in (_cache_of(folder) / "files", *outside) for file in files_under(path))
 
 
 class Step(CheckedCache, SimpleInterface):
-    """An interface that calls one of `nipype_orgp.steps`, and keeps what it told the user."""
+    """An interface that calls one of `nipype_orgp.steps`, and keeps its notes and its error in `runtime`."""
 
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
         """Do the work in `folder`, from the inputs that are set, and return the outputs (None if absent)."""
         raise NotImplementedError
 
     def _run_interface(self, runtime: Any) -> Any:
-        with _collected_notes() as runtime.notes:
-            outputs = self._run_step(self.inputs.get_traitsfree(), Path(runtime.cwd).absolute())
+        try:
+            with _collected_notes() as runtime.notes:
+                outputs = self._run_step(self.inputs.get_traitsfree(), Path(runtime.cwd).absolute())
+        except BaseException as error:
+            runtime.error = portable(error)  # it reaches `run_workflow` in the node's result
+            raise
         self._results = {name: value for name, value in outputs.items() if value is not None}
         return runtime
 

@@ -15,7 +15,7 @@ from ..model import MIN_CONTROLS, Model, load_model, model_text
 from ..model.sites import too_few_controls
 from ..output import PathLike
 from ..tables import Table, read_table
-from .beside import staged_with_excluded
+from .outputs import staged_with_excluded
 from .predict import read_extras
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..freesurfer import note_flags, read_scans, source_files
 from ..output import PathLike
 from ..tables import write_table
-from .beside import staged_with_excluded
+from .outputs import staged_with_excluded
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from ..model import fit_model, model_text
 from ..options import Evaluation, Study
 from ..output import PathLike
 from ..tables import read_excluded
-from .beside import staged_with_excluded
+from .outputs import staged_with_excluded
 
 logger = logging.getLogger(__name__)
 

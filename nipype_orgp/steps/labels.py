@@ -7,7 +7,7 @@ from ..cohort import label_visits
 from ..errors import refuse_unusable
 from ..output import PathLike
 from ..tables import read_table, write_table
-from .beside import staged_with_excluded
+from .outputs import staged_with_excluded
 
 
 def export_labels(

@@ -11,7 +11,7 @@ from ..freesurfer import note_flags, read_scans
 from ..model import Model, load_model
 from ..output import PathLike, staged
 from ..tables import Table, read_excluded, read_table, write_table
-from .beside import staged_with_excluded
+from .outputs import staged_with_excluded
 
 logger = logging.getLogger(__name__)
 

@@ -1,19 +1,21 @@
 """What a Slurm job runs: the one node that is stored in its folder."""
 
+import json
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from nipype import config
 from nipype.utils.filemanip import loadpkl
 
 NODE = "node.pklz"
-#: Written last. It is empty if the node succeeded, and otherwise holds the traceback.
-OUTCOME = "outcome.txt"
+#: Written last. It holds the node's `error` and its `traceback`, both empty if the node succeeded.
+OUTCOME = "outcome.json"
 
 
 def run_job(folder: Path) -> int:
-    failure = ""
+    outcome = {"error": "", "traceback": ""}
     try:
         node, updatehash = loadpkl(folder / NODE)
         for section, settings in node.config.items():  # the parser takes a lone % in a path for a reference
@@ -21,11 +23,14 @@ def run_job(folder: Path) -> int:
                 {section: {key: str(text).replace("%", "%%") for key, text in settings.items()}}
             )
         node.run(updatehash=updatehash)
-    except Exception:
-        failure = traceback.format_exc()
-    (folder / "outcome.part").write_text(failure)
+    except Exception as error:
+        message = str(error)
+        with suppress(Exception):  # the interface's own message, if it got as far as running
+            message = node.result.runtime.traceback_args[0]
+        outcome = {"error": message, "traceback": traceback.format_exc()}
+    (folder / "outcome.part").write_text(json.dumps(outcome))
     (folder / "outcome.part").rename(folder / OUTCOME)
-    return 1 if failure else 0
+    return 1 if outcome["traceback"] else 0
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Nipype's MultiProc plugin, made to notice a killed worker and to leave no process behind."""
 
+import itertools
 import logging
 import multiprocessing
 import os
@@ -11,7 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from typing import Any
 
-from nipype.pipeline import plugins
+from nipype.pipeline.plugins import multiproc
 
 from ..errors import InputError
 
@@ -20,7 +21,7 @@ class _WorkerKilled(BaseException):
     """Not an Exception, which Nipype would put down to one node: the whole pool is gone."""
 
 
-class MultiProcPlugin(plugins.MultiProcPlugin):
+class MultiProcPlugin(multiproc.MultiProcPlugin):
     """Runs nodes in worker processes. Each worker, with the programs that it starts, ends with the run."""
 
     def __init__(self, plugin_args: dict[str, Any] | None = None) -> None:
@@ -29,17 +30,21 @@ class MultiProcPlugin(plugins.MultiProcPlugin):
         self.pool.shutdown()
         # Python 3.14 stopped forking on Linux, which makes every worker run the user's script again.
         method = self.plugin_args.get("mp_context", "fork" if sys.platform == "linux" else None)
+        context = multiprocessing.get_context(method)
+        self._workers = context.SimpleQueue()
         self.pool: ProcessPoolExecutor = ProcessPoolExecutor(
-            self.processors, multiprocessing.get_context(method), _start_worker
+            self.processors, context, _start_worker, (self._workers,)
         )
-        self._workers: set[int] = set()
+        self._futures: dict[int, Future] = {}
+        self._numbers = itertools.count(1)
 
     def run(self, graph: Any, config: Any, updatehash: bool = False) -> None:
         try:
             super().run(graph, config, updatehash)
         except BaseException as error:
-            if self._task_obj:
-                self._end_workers()
+            while self._futures and not self._workers.empty():
+                with suppress(ProcessLookupError):
+                    os.killpg(self._workers.get(), signal.SIGTERM)
             self.pool.shutdown(cancel_futures=True)
             if isinstance(error, BrokenProcessPool | _WorkerKilled):
                 raise InputError(
@@ -48,21 +53,19 @@ class MultiProcPlugin(plugins.MultiProcPlugin):
                 ) from None
             raise
 
-    def _end_workers(self) -> None:
-        for worker in self._workers:
-            with suppress(ProcessLookupError):
-                os.killpg(worker, signal.SIGTERM)
-
     def _submit_job(self, node: Any, updatehash: bool = False) -> int:
-        task = super()._submit_job(node, updatehash)
-        self._workers.update(self.pool._processes or ())
-        return task
+        # Nipype's own loses a worker's death in a callback, and the run then waits for ever.
+        if getattr(node.interface, "terminal_output", "") == "stream":
+            node.interface.terminal_output = "allatonce"
+        number = next(self._numbers)
+        self._futures[number] = self.pool.submit(multiproc.run_node, node, updatehash, number)
+        return number
 
-    def _async_callback(self, args: Future) -> None:
-        """Do nothing: Nipype's callback loses a worker's error, and the run then waits for ever."""
+    def _clear_task(self, taskid: int) -> None:
+        del self._futures[taskid]
 
     def _get_result(self, taskid: int) -> dict[str, Any] | None:
-        future = self._task_obj[taskid]
+        future = self._futures[taskid]
         if not future.done():
             return None
         if isinstance(future.exception(), BrokenProcessPool):
@@ -70,9 +73,10 @@ class MultiProcPlugin(plugins.MultiProcPlugin):
         return future.result()
 
 
-def _start_worker() -> None:
+def _start_worker(workers: Any) -> None:
     os.setpgid(0, 0)  # one signal then reaches this worker and its programs, and nothing else
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    workers.put(os.getpid())
     logging.getLogger("nipype_orgp").handlers = [logging.NullHandler()]  # the parent shows the notes
     # When a worker is ended, joblib's tracker process frees what it held, and would warn that it did.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")

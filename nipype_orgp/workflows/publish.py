@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import listing
 from ..interfaces.digests import file_digest
-from ..output import PathLike, staged, turn_in
+from ..output import PathLike, lock_directory, staged
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ MANIFEST = ".orgp-run.json"
 
 def publish(files: Mapping[str, Path], folder: Path, inputs: Iterable[PathLike]) -> None:
     """Copy `files`, keyed by their names in `folder`, and remove what only an earlier run wrote."""
-    with turn_in(folder):  # or one job would clear another's scratch folder as a killed run's
+    with lock_directory(folder):  # or one job would clear another's scratch folder as a killed run's
         _replace(files, folder, inputs)
 
 

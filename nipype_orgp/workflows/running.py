@@ -3,34 +3,22 @@
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nipype import Node, Workflow
+from nipype import MapNode, Node, Workflow
 from nipype.pipeline import plugins
 
-from ..errors import InputError, hint
+from ..errors import InputError, NodeError, hint
 from ..output import PathLike
 
 logger = logging.getLogger(__name__)
 
 _LOCAL = ("Linear", "MultiProc")
 _PLUGINS = (*_LOCAL, "SLURM", "SGE", "PBS", "LSF", "OAR", "Condor")
-
-# The last traceback in a text, at any depth of indentation, and the exception that ends it.
-_RAISED = re.compile(
-    r".*^(?P<indent>[ \t]*)Traceback \(most recent call last\):\n(?:(?P=indent) [^\n]*\n)*"
-    r"(?P=indent)(?P<type>[\w.]+):? ?(?P<message>.*)",
-    re.DOTALL | re.MULTILINE,
-)
-
-
-class NodeError(RuntimeError):
-    """A node failed for some reason other than its input."""
 
 
 def run_workflow(
@@ -41,11 +29,34 @@ def run_workflow(
     work_dir: PathLike,
     plugin_args: dict[str, Any] | None = None,
 ) -> dict[str, Node]:
-    """Run `wf` in `work_dir`, and return its nodes by name; `node.result.outputs` has their outputs.
+    """Run a workflow, with a line of progress for each node and one plain error if a node fails.
 
-    Nipype's log and crash files go to the work folder. A node's InputError is raised as it stood. Under
-    every plugin but Linear, the nodes that do not depend on a failed one finish first. A `status_callback`
-    in `plugin_args` takes the place of the line of progress for each node.
+    Parameters
+    ----------
+    wf : nipype.Workflow
+    plugin : str
+        "Linear", "MultiProc", "SLURM", or Nipype's "SGE", "PBS", "LSF", "OAR" or "Condor". Under all but
+        Linear, the nodes that do not depend on a failed one finish first.
+    nprocs : int, optional
+        The cores that MultiProc may use. Default: all that this process may.
+    work_dir : path
+        Where the nodes work. Nipype's log and crash files go there too.
+    plugin_args : dict, optional
+        For the plugin. A `status_callback` takes the place of the lines of progress.
+
+    Returns
+    -------
+    dict
+        The nodes by name. `node.result.outputs` has a node's outputs.
+
+    Raises
+    ------
+    InputError
+        A node's own, as it stood.
+
+    Examples
+    --------
+    >>> nodes = run_workflow(wf, plugin="MultiProc", nprocs=2, work_dir="work")  # doctest: +SKIP
     """
     work = Path(work_dir).absolute()
     if re.search(r"\[[^/]*\]", str(work.resolve())):  # Nipype globs for its own files without escaping
@@ -63,8 +74,9 @@ def run_workflow(
         # Nipype takes Ctrl-C inside a node for that node's failure, and would start the next one.
         "stop_on_first_crash": str(plugin == "Linear"),
     }
-    progress = partial(_report, datetime.now(UTC).isoformat())  # not a closure: a MapNode pickles it
-    runner = _make_plugin(plugin, nprocs, {"status_callback": progress, **(plugin_args or {})})
+    arguments = dict(plugin_args or {})
+    monitor = arguments["status_callback"] = _Monitor(arguments.get("status_callback"))
+    runner = _make_plugin(plugin, nprocs, arguments)
     try:
         (work / wf.name).mkdir(parents=True, exist_ok=True)
         with _log_to(work / wf.name / "nipype.log"):
@@ -76,7 +88,8 @@ def run_workflow(
             f"Cannot use the work folder {work}: {error}. Free some space, or choose another with --work-dir."
         ) from error
     except RuntimeError as error:
-        raise _original(error) from error
+        first = error.__cause__ or error  # Nipype wraps the first of several errors
+        raise first if isinstance(first, InputError) else monitor.error or NodeError(str(first)) from error
     return {node.name: node for node in graph}
 
 
@@ -98,39 +111,49 @@ def _make_plugin(name: str, nprocs: int | None, arguments: dict[str, Any]) -> An
     return getattr(plugins, f"{name}Plugin")(plugin_args=arguments)
 
 
-def _original(error: RuntimeError) -> BaseException:
-    """Recover what a node raised. Across processes and machines, Nipype keeps only the traceback's text."""
-    first = error.__cause__ if "Re-raising first" in str(error) else error
-    text = "".join(first.args[0]) if first and first.args and isinstance(first.args[0], list) else str(first)
-    raised = _RAISED.match(text)
-    if not raised:
-        return NodeError(text)
-    message = raised["message"].replace("\n" + raised["indent"], "\n").strip()
-    match raised["type"].rpartition(".")[2]:
-        case "InputError":
-            return InputError(message)
-        case "KeyboardInterrupt":
-            return KeyboardInterrupt()
-        case "MemoryError" | "_ArrayMemoryError":
-            return MemoryError(message)
-        case kind:
-            return NodeError(f"{kind}: {message}")
+class _Monitor:
+    """The plugin's status callback. It reports progress, and keeps the error of the first node to fail."""
+
+    def __init__(self, report: Callable[[Node, str], None] | None) -> None:
+        self.report, self.began = report, datetime.now(UTC).isoformat()
+        self.error: BaseException | None = None
+
+    def __call__(self, node: Node, status: str) -> None:
+        if status == "exception":
+            self.error = self.error or self._error_of(node)
+        if self.report:
+            self.report(node, status)
+        elif status == "start" and sys.stderr.isatty():
+            logger.info("%s: started", node.name)
+        elif status == "end" and (runtime := _runtime(node)):
+            for level, note in getattr(runtime, "notes", ()):  # it may have run elsewhere, or in another run
+                logger.log(level, "%s", note)
+            logger.info("%s: %s", node.name, "unchanged" if self._is_old(runtime) else "done")
+
+    def _is_old(self, runtime: Any) -> bool:
+        return getattr(runtime, "endTime", self.began) < self.began
+
+    def _error_of(self, node: Node) -> BaseException | None:
+        runtime = _runtime(node)
+        if isinstance(node, MapNode) and runtime:
+            return next(filter(None, map(self._error_of, node.get_subnodes())), None)
+        if not hasattr(runtime, "traceback_args") or self._is_old(runtime):
+            return None
+        if hasattr(runtime, "error"):
+            return runtime.error
+        # Of other interfaces' errors, Nipype keeps the message and a last line that names the type.
+        message, _, last = runtime.traceback_args[0].rpartition("\n")
+        kinds = (
+            kind for kind in (InputError, KeyboardInterrupt, MemoryError) if kind.__name__ in last.split()
+        )
+        return next((kind(message) for kind in kinds), NodeError(f"{message}\n{last}"))
 
 
-def _report(began: str, node: Node, status: str) -> None:
-    """Name each node as it ends, with its notes: it may have run elsewhere, or before this run `began`."""
-    if status == "start" and sys.stderr.isatty():
-        logger.info("%s: started", node.name)
-    if status != "end":
-        return
+def _runtime(node: Node) -> Any:
     try:
-        runtime = node.result.runtime
-    except Exception:  # Nipype also calls this as Ctrl-C unwinds, and after a failure on the main thread
-        return
-    for level, note in getattr(runtime, "notes", ()):
-        logger.log(level, "%s", note)
-    unchanged = getattr(runtime, "endTime", began) < began
-    logger.info("%s: %s", node.name, "unchanged" if unchanged else "done")
+        return node.result.runtime
+    except Exception:  # a node that was interrupted, or failed before it began, has no result
+        return None
 
 
 @contextmanager

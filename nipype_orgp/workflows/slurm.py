@@ -1,6 +1,7 @@
 """Nipype's SLURM plugin, made to ask for each node's memory and threads, and to notice a job that is lost."""
 
 import hashlib
+import json
 import logging
 import math
 import os
@@ -11,17 +12,16 @@ import subprocess
 import sys
 import tempfile
 import time
-import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nipype import Node
-from nipype.pipeline.plugins import SLURMPlugin
+from nipype.pipeline.plugins.base import DistributedPluginBase
 from nipype.utils.filemanip import savepkl
 
 from ..errors import InputError
+from ..interfaces.base import CheckedCache
 from ..recon.status import last_lines
 from .batch import NODE, OUTCOME
 
@@ -41,7 +41,7 @@ class _Job:
     missed: int = 0
 
 
-class SlurmPlugin(SLURMPlugin):
+class SlurmPlugin(DistributedPluginBase):
     """Runs each node as a Slurm job: `wf.run(plugin=SlurmPlugin(plugin_args={...}))`.
 
     `sbatch_args`, `template`, `max_jobs`, `max_tries` and `retry_timeout` are as in Nipype, as are a node's
@@ -54,6 +54,9 @@ class SlurmPlugin(SLURMPlugin):
         super().__init__(plugin_args=plugin_args)
         self._jobs: dict[int, _Job] = {}
         self._listed = time.monotonic()
+        self._local_errors: list[BaseException] = []
+        template = self.plugin_args.get("template", "#!/bin/bash")
+        self._template = Path(template).read_text() if os.path.isfile(template) else template
 
     def run(self, graph: Any, config: Any, updatehash: bool = False) -> None:
         if not shutil.which("sbatch"):
@@ -65,6 +68,8 @@ class SlurmPlugin(SLURMPlugin):
         finally:
             if self._jobs:
                 self._withdraw()
+        if self._local_errors:
+            raise self._local_errors[0]
 
     def _withdraw(self) -> None:
         """Cancel the jobs that wait. Those that run may hold hours of work, which the next run will use."""
@@ -73,8 +78,17 @@ class SlurmPlugin(SLURMPlugin):
         if running := [str(number) for number in self._jobs if str(number) in queued]:
             logger.warning("Running jobs were left to finish. To end them: scancel %s", " ".join(running))
 
+    def _local_hash_check(self, jobid: int, graph: Any) -> bool:
+        if super()._local_hash_check(jobid, graph):
+            return True
+        node = self.procs[jobid]
+        # Giving back a cached result takes less time than a job would wait.
+        if isinstance(node.interface, CheckedCache) and node.interface.is_current(node.output_dir()):
+            node.run_without_submitting = True
+        return False
+
     def _submit_job(self, node: Node, updatehash: bool = False) -> int:
-        batch = Path(node.base_dir, (node._hierarchy or "").partition(".")[0], "batch").absolute()
+        batch = Path(node.output_dir()).with_name(".batch")
         batch.mkdir(parents=True, exist_ok=True)
         # Nipype's own job script holds its paths as Python code, and its plugin takes any result in the
         # node's folder, however old, for the job's. A folder per job avoids both.
@@ -88,7 +102,7 @@ class SlurmPlugin(SLURMPlugin):
         return number
 
     def _arguments(self, node: Node, folder: Path) -> list[str]:
-        shared = "" if node.plugin_args.get("overwrite") else self._sbatch_args or ""
+        shared = "" if node.plugin_args.get("overwrite") else self.plugin_args.get("sbatch_args") or ""
         try:
             theirs = shlex.split(f"{shared} {node.plugin_args.get('sbatch_args', '')}")
         except ValueError as error:
@@ -113,14 +127,14 @@ class SlurmPlugin(SLURMPlugin):
             waiting = any(not job.missed for job in self._jobs.values())
             if not (waiting and _QUEUE_FULL.search(done.stderr)):  # our own jobs will make room
                 tries += 1
-                if tries > self._max_tries or not (
+                if tries > self.plugin_args.get("max_tries", 2) or not (
                     _BUSY.search(done.stderr) or _QUEUE_FULL.search(done.stderr)
                 ):
                     raise InputError(
                         f"Slurm refused a job: {done.stderr.strip()}\nIf it needs a partition, an account or "
                         "a time limit, pass them with --sbatch-args."
                     )
-            time.sleep(self._retry_timeout)
+            time.sleep(self.plugin_args.get("retry_timeout", 2))
         return int(done.stdout.strip().splitlines()[-1].partition(";")[0])
 
     def _list_queue(self) -> None:
@@ -145,24 +159,27 @@ class SlurmPlugin(SLURMPlugin):
         job = self._jobs[taskid]
         log = job.folder / "slurm.out"
         if OUTCOME in os.listdir(job.folder):  # listing the folder gets past NFS's memory of a missing file
-            failure = (job.folder / OUTCOME).read_text()
-            reason = f"Its job {taskid} failed: {failure.strip().rpartition(chr(10))[2]}"
+            outcome = json.loads((job.folder / OUTCOME).read_text())
+            if not (outcome["traceback"] and hasattr(job.node, "recover")):
+                return {"result": None, "traceback": [outcome["traceback"]] if outcome["traceback"] else None}
+            reason = f"Its job {taskid} failed: {outcome['error']}"
         elif job.missed >= 2:  # twice, to give a shared file system time to show the outcome
             reason = f"Slurm ended its job {taskid}. If it ran out of time or memory, ask for more."
             reason += f" The end of {log}:{last_lines(log, 4)}" if log.exists() else ""
-            failure = _traceback_of(_raise, f"{job.node.name} did not finish. {reason}")
         else:
             return None
-        if failure and hasattr(job.node, "recover"):
-            failure = _traceback_of(job.node.recover, reason)
-        return {"result": None, "traceback": [failure] if failure else None}
+        self._clear_task(taskid)
+        if not hasattr(job.node, "recover"):
+            raise InputError(f"{job.node.name} did not finish. {reason}")
+        job.node.recover(reason)
+        return {"result": None, "traceback": None}
 
     def _clear_task(self, taskid: int) -> None:
-        del self._jobs[taskid]
+        self._jobs.pop(taskid, None)
 
     def _clean_queue(self, jobid: int, graph: Any, result: dict[str, Any] | None = None) -> Any:
-        if result is None:  # a node failed in this process, and Nipype would return as if all were well
-            self._run_errors.append(traceback.format_exc())
+        if result is None and (error := sys.exception()):
+            self._local_errors.append(error)  # Nipype would return as if all were well
         return super()._clean_queue(jobid, graph, result)
 
 
@@ -170,16 +187,3 @@ def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
     # SQUEUE_STATES and its like would hide jobs that are alive.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
-
-
-def _raise(message: str) -> None:
-    raise InputError(message)
-
-
-def _traceback_of(call: Callable[[str], None], argument: str) -> str:
-    """Return the traceback of what `call` raises, which is how Nipype's plugins pass errors; else ''."""
-    try:
-        call(argument)
-    except Exception:
-        return traceback.format_exc()
-    return ""

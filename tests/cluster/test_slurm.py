@@ -14,6 +14,7 @@ from nipype_orgp.workflows import init_recon_wf
 from nipype_orgp.workflows.running import run_workflow
 from nipype_orgp.workflows.slurm import SlurmPlugin
 from tests.cluster.lab import orgp, wait_until
+from tests.workflows import toys
 
 STATE = os.environ.get("ORGP_TEST_SLURM")
 needs_slurm = pytest.mark.skipif(
@@ -89,6 +90,16 @@ def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, simula
     wait_until(lambda: not queued(lab))
     steps = ["evaluate", "features", "fit", "maps", "report", "stats2table"]
     assert sorted(job["Name"].partition(".")[0] for job in jobs_of(lab)) == steps
+
+
+@needs_slurm
+def test_an_unchanged_node_is_no_job_and_a_refusal_comes_back_as_itself(lab):
+    for _ in range(2):
+        assert Path(on_slurm(toys.graph("a", "b", chained=True))["toy1"].get_output("out_file")).exists()
+    wait_until(lambda: not queued(lab))
+    assert len(jobs_of(lab)) == 2
+    with pytest.raises(InputError, match=r"^not\n  so$"):
+        on_slurm(toys.graph("refuse", text="not\n  so"))
 
 
 @needs_slurm

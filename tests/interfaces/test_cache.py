@@ -43,7 +43,10 @@ class Graph:
         return {name for name in self.started if self.started[name] != before.get(name)}
 
     def file(self, name):
-        return next(self.work.rglob(name))
+        return next(self.work.glob(f"theirs/[!.]*/{name}"))
+
+    def cached(self, name):
+        return next(self.work.glob(f"theirs/.cache/**/{name}"))
 
     @property
     def scores(self):
@@ -91,19 +94,47 @@ def test_a_reconstruction_that_starts_again_is_no_longer_scored(graph):
 
 @pytest.mark.parametrize("keep", [0, 0.5])
 def test_a_cut_off_result_pickle(graph, keep):
-    pickle = graph.file("result_features.pklz")
-    pickle.write_bytes(pickle.read_bytes()[: int(keep * pickle.stat().st_size)])
+    for pickle in (graph.file("result_features.pklz"), graph.cached("features/result.pickle")):
+        pickle.write_bytes(pickle.read_bytes()[: int(keep * pickle.stat().st_size)])
     assert graph() == {"features"}
     assert len(graph.scores) == 3
 
 
 def test_deleted_and_altered_outputs(graph):
     before = graph.scores
-    graph.file("features.tsv").unlink()
+    for find in (graph.file, graph.cached):
+        find("features.tsv").unlink()
     assert graph() == {"features"}
-    rewrite_unnoticed(graph.file("predictions.tsv"), "orchid", "ORCHID")
+    for find in (graph.file, graph.cached):
+        rewrite_unnoticed(find("predictions.tsv"), "orchid", "ORCHID")
     assert graph() == {"predict"}
     assert graph.scores == before
+
+
+def test_damage_to_a_nodes_folder_is_repaired_from_the_cache(graph):
+    before, stamp = graph.scores, graph.file("features.tsv").stat().st_mtime_ns
+    graph.file("features.tsv").unlink()
+    graph.file("result_features.pklz").write_bytes(b"")
+    rewrite_unnoticed(graph.file("predictions.tsv"), "orchid", "ORCHID")
+    assert graph() == set()
+    assert graph.scores == before
+    assert graph.file("features.tsv").stat().st_mtime_ns == stamp  # which other people's nodes go by
+
+
+def test_an_output_outside_the_nodes_folder_is_checked(subjects, tmp_path):
+    out = tmp_path / "elsewhere.tsv"
+    node = Node(ExtractFeatures(sources=[subjects], out_file=out), name="features", base_dir=str(tmp_path))
+    started, text = node.run().runtime.startTime, out.read_text()
+    assert node.run().runtime.startTime == started
+    rewrite_unnoticed(out, "participant_id", "PARTICIPANT_ID")
+    node.run()
+    assert out.read_text() == text
+
+
+def test_outside_a_node_nothing_is_cached(subjects, tmp_path):
+    (tmp_path / "here").mkdir()
+    ExtractFeatures(sources=[subjects]).run(cwd=tmp_path / "here")
+    assert not list(tmp_path.rglob(".cache"))
 
 
 def test_a_new_version_of_the_package(graph, monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import given, settings, strategies as st
-from nipype import MapNode, Workflow
+from nipype import Function, MapNode, Node, Workflow
 
 from nipype_orgp import InputError
 from nipype_orgp.workflows.running import NodeError, run_workflow
@@ -42,6 +42,28 @@ def test_any_message_survives(tmp_path_factory, text):
 def test_a_bug_is_not_blamed_on_the_input(plugin, tmp_path):
     with pytest.raises(NodeError, match=r"^ZeroDivisionError: a bug$"):
         run_workflow(graph("crash"), plugin=plugin, nprocs=1, work_dir=tmp_path)
+
+
+def refuse(text):
+    from nipype_orgp import InputError
+
+    raise InputError(text)
+
+
+@both
+@pytest.mark.parametrize("kind", ["mapped", "theirs"])
+def test_a_refusal_comes_out_of_any_kind_of_node(plugin, kind, tmp_path):
+    if kind == "mapped":
+        node = MapNode(Toy(), iterfield="does", name="node")
+        node.inputs.does = ["a", "refuse"]
+    else:
+        node = Node(Function(function=refuse), name="node")
+    node.inputs.text = MESSAGE
+    wf = Workflow(name="refusing")
+    wf.add_nodes([node])
+    with pytest.raises(InputError) as raised:
+        run_workflow(wf, plugin=plugin, nprocs=1, work_dir=tmp_path)
+    assert str(raised.value) == MESSAGE
 
 
 def test_ctrl_c_in_a_node_starts_no_other(tmp_path):
