@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import Exclusion, InputError, listing
+from ..freesurfer import session_column
 from ..tables import Table, as_table
 from .classes import label_values
 from .matching import NO_ROW, SEVERAL_ROWS, find_rows
-from .scan_order import scan_visits, session_column, visit_key
+from .scan_order import scan_visits, visit_key
 from .values import categories, covariate_categories, each, measurements
 
 
@@ -85,7 +86,7 @@ class Join:
         kept = np.setdiff1d(np.arange(len(self.scans)), list(self.faults)).astype(np.intp)
         table = self.scans.drop(columns=list(self.columns), errors="ignore").iloc[kept].set_axis(kept)
         added = pd.DataFrame({name: column.loc[kept] for name, column in self.columns.items()}, index=kept)
-        people = self.visits["person"].to_numpy()
+        people = self.visits["name"].to_numpy()
         sessions = self.scans["session_id"].fillna("").to_numpy() if "session_id" in self.scans else None
         excluded = [
             Exclusion(people[scan], "; ".join(reasons), "" if sessions is None else sessions[scan])

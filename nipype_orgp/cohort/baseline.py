@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, listing
-from ..freesurfer import column_or_blank
+from ..freesurfer import column_or_blank, is_average
 from ..tables import Table
 from .matching import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
 from .scan_order import BASELINE, scan_visits, session_rank
@@ -54,6 +54,9 @@ def choose_scans(
     )
     best = _best(theirs[fits])
     reasons = best["reason"].mask(best["long"], "has only a .long scan, which has seen later visits")
+    reasons[best["session"].map(is_average).astype(bool)] = (
+        "has only an average of several sessions, which has seen later visits; reconstruct each by itself"
+    )
 
     unplaced = best["person"][best["visit"] == ""]
     row_of = one_per_person(sheet, rows[rows["person"].isin(unplaced)], columns)
@@ -70,7 +73,7 @@ def choose_scans(
 
     bad = reasons != ""
     _warn_of_late_starts(best[~bad])
-    excluded = list(map(Exclusion, best["person"][bad], reasons[bad], best["session"][bad]))
+    excluded = list(map(Exclusion, best["name"][bad], reasons[bad], best["own_session"][bad]))
     excluded += [Exclusion(person, NO_SCAN) for person in first["person"][~first["matched"]]]
     elsewhen = theirs[~theirs["person"].isin(best["person"])].sort_values("order")
     others: dict[tuple[str, str], dict[str, None]] = {}
@@ -80,8 +83,10 @@ def choose_scans(
         Exclusion(person, f"has no scan at the labelled visit, only at {listing(sessions, 4)}", named)
         for (person, named), sessions in others.items()
     ]
-    listed = set(first["person"])
-    return Choice(best[~bad].reset_index(drop=True), excluded, sorted(set(everyone) - listed))
+    if spare := (theirs["person"].isin(best["person"][~bad]) & (theirs["reason"] == "")).sum() - (~bad).sum():
+        logger.info("One scan of each person is used; %s other scans of theirs are not.", f"{spare:,}")
+    unlisted = candidates[~candidates["person"].isin(first["person"])].drop_duplicates("person")
+    return Choice(best[~bad].reset_index(drop=True), excluded, sorted(unlisted["name"]))
 
 
 def _warn_of_late_starts(chosen: pd.DataFrame) -> None:
@@ -102,7 +107,9 @@ def _candidates(scans: pd.DataFrame, failed: Sequence[Exclusion]) -> pd.DataFram
     usable = usable.assign(reason="", long=column_or_blank(scans, "stream") == "long")
     lost = pd.DataFrame(list(failed), columns=list(Exclusion._fields), dtype=object).assign(long=False)
     both = pd.concat([usable, lost], ignore_index=True) if failed else usable.reset_index(drop=True)
-    return scan_visits(both).assign(scan=both.index, reason=both["reason"], long=both["long"])
+    return scan_visits(both).assign(
+        scan=both.index, reason=both["reason"], long=both["long"], own_session=both["session_id"]
+    )
 
 
 def _best(fitting: pd.DataFrame) -> pd.DataFrame:

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..errors import listing
-from ..freesurfer import SESSION_COLUMNS, session_months
+from ..freesurfer import row_sessions, session_column, session_months
 from ..tables import Table
+from ..tables.numbers import parse_numbers
 from .diagnoses import BASELINE_COLUMNS, VISIT_COLUMNS
 from .timeline import ELAPSED_COLUMNS
 from .values import codes_in, each, spelling_key
@@ -17,19 +19,19 @@ logger = logging.getLogger(__name__)
 
 _RENAMED = {
     "cohort": ("cohort",),
-    "site": ("site", "SITEID"),
-    "age": ("age",),
-    "sex": ("sex", "PTGENDER", "gender"),
-    "mmse": ("MMSE", "MMSCORE"),
+    "site": ("site", "SITEID", "NACCADC"),
+    "age": ("age", "NACCAGE"),
+    "sex": ("sex", "PTGENDER", "gender", "M/F"),
+    "mmse": ("MMSE", "MMSCORE", "NACCMMSE"),
     "simulated": ("simulated",),
 }
-_OURS = ("participant_id", "group", "months_to_conversion")
+_OURS = ("participant_id", "group", "months_to_conversion", "months_followed")
 _DROPPED = (
     *_OURS,
     "RID",
     "PTID",
     "ID",
-    *SESSION_COLUMNS,
+    *("session_id", "VISCODE2", "VISCODE"),
     *ELAPSED_COLUMNS,
     *VISIT_COLUMNS,
     *BASELINE_COLUMNS,
@@ -38,7 +40,7 @@ _DROPPED = (
 
 def baseline_columns(table: Table, visits: pd.DataFrame, ids: pd.Series, skip: Sequence[str]) -> pd.DataFrame:
     """Each person's `session_id` at baseline, and every other column from their baseline `visits`."""
-    dropped = {table.id_column, *map(table.find, (*_DROPPED, *skip))}
+    dropped = {table.id_column, session_column(table), *map(table.find, (*_DROPPED, *skip))}
     names = {column: name for name, spellings in _RENAMED.items() if (column := table.find(*spellings))}
     names |= {column: column for column in table.cells if column not in names}
     columns = [column for column in names if column not in dropped]
@@ -48,9 +50,12 @@ def baseline_columns(table: Table, visits: pd.DataFrame, ids: pd.Series, skip: S
 
     # The session makes `orgp run` refuse a later scan in place of a missing baseline scan.
     session = pd.Series("bl", index=ids.index)
-    if column := table.find("session_id", "session"):
-        own = _nearest(table, visits, ids, [column], 0)[column].dropna().astype(str)
-        session.update(own[each(own, session_months).isna()])
+    if (column := session_column(table)) and not column.upper().startswith("VISCODE"):
+        named = replace(table, cells=table.cells.assign(**{column: row_sessions(table)}))
+        own = _nearest(named, visits, ids, [column], 0)[column].dropna().astype(str)
+        # Visit 1 at the clinic need not be the scans' session 1, but a session's name is the scans' own.
+        if table.named_session or "session" in column.casefold():
+            session.update(own[each(own, session_months).isna()])
     carried.insert(0, "session_id", session)
     return carried
 
@@ -89,10 +94,11 @@ def _plain(table: Table, column: str) -> pd.Series:
     """A column's text, with NaN for missing values, and with decimal points where it had commas."""
     text = table.text(column)
     if table.is_numeric(column):
-        numbers = table.try_numbers(column)[
-            0
-        ]  # a cell such as ">1700" is passed on, to be judged if it is used
+        # A cell such as ">1700" is passed on, to be judged if it is used.
+        numbers, _ = parse_numbers(text.tolist(), table.decimal)
         commas = text.str.contains(",", regex=False) & ~np.isnan(numbers)
         text = text.mask(commas, pd.Series(numbers)[commas].map("{:.15g}".format))
         text = text.mask(np.isin(numbers, codes_in(numbers, table)) & (numbers < 0), "")
+        if column.upper() == "NACCMMSE":
+            text = text.mask(numbers > 30, "")  # 88 and 95 to 98 say why there is no score
     return text.where(text != "")

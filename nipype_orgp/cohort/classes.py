@@ -1,19 +1,24 @@
 """The label column of a participants' sheet, and the order of its classes."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 
 from .. import limits
 from ..errors import InputError, hint, listing
 from ..options import PAPER_CLASSES
 from ..tables import Table
-from .values import MISSING_CODE, each, is_number, respell, spelling_key
+from .values import MISSING_CODE, each, is_number, measurements, respell, spelling_key
+
+logger = logging.getLogger(__name__)
 
 #: More numeric labels than this are a measurement, unless --order lists them.
 MOST_INFERRED_STAGES = 10
-_UNTRAINED_GROUP = re.compile(r"unstable|censored|mcic\d+")
+_UNTRAINED_GROUP = re.compile(r"unstable|censored|other|mcic\d+")
 
 
 def label_values(sheet: Table, column: str, order: Sequence[str] | None = None) -> pd.Series:
@@ -24,6 +29,52 @@ def label_values(sheet: Table, column: str, order: Sequence[str] | None = None) 
     text = sheet.text(column).mask(each(cells, lambda cell: spelling_key(cell) in asked), cells)
     text = each(text, lambda label: spelling_key(label) if is_number(label) else label)
     return respell(text, (*PAPER_CLASSES, *(name.strip() for name in order or ())))
+
+
+def merge_classes(sheet: Table, column: str, classes: Mapping[str, Sequence[str]]) -> pd.Series:
+    """`--class`: each row's class by name, or "" if no class lists its value."""
+    names: dict[str, str] = {}
+    for name, values in classes.items():
+        for value in values:
+            if names.setdefault(spelling_key(value), name) != name:
+                raise InputError(
+                    f"--class lists {value} under both {names[spelling_key(value)]!r} and {name!r}. Keep one."
+                )
+    labels = label_values(sheet, column, [value for values in classes.values() for value in values])
+    found = {spelling_key(label): label for label in labels.unique() if label}
+    others = [label for key, label in found.items() if key not in names]
+    for name, values in classes.items():
+        absent = [value for value in values if spelling_key(value) not in found]
+        text = f"--class {name!r}: no row of {sheet.path} has {listing(absent)} under {column}."
+        text += "".join(hint(value, others) for value in absent if not is_number(value))
+        if len(absent) == len(values):
+            raise InputError(f"{text} It holds {listing(found.values(), 12)}.")
+        if absent:
+            logger.warning("%s", text)
+    return each(labels, lambda label: names.get(spelling_key(label), "") if label else "")
+
+
+def cut_classes(sheet: Table, column: str, cuts: Sequence[float]) -> tuple[pd.Series, tuple[str, ...]]:
+    """`--cut`: each row's band, or "" if it has no number, and the bands in the order of `cuts`.
+
+    A value on a cut is in the band above it. Falling cuts put the highest values first, as MMSE needs.
+    """
+    rising = sorted(set(cuts))
+    if list(cuts) not in (rising, rising[::-1]) or not np.isfinite(rising).all():
+        raise InputError(
+            f"--cut {','.join(f'{cut:g}' for cut in cuts)} must be numbers that only rise or only fall."
+        )
+    edges = [f"{cut:.12g}" for cut in rising]
+    bands = [f"under {edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f"{edges[-1]}+"]
+    values = measurements(sheet, column)
+    labels = pd.Series(np.array(bands, dtype=object)[np.searchsorted(rising, values, side="right")])
+    labels = labels.mask(values.isna(), "")
+    if empty := [band for band in bands if band not in set(labels)]:
+        raise InputError(
+            f"--cut leaves nobody in the class {listing(map(repr, empty))}: {column} runs from "
+            f"{values.min():g} to {values.max():g} in {sheet.path}. Move the cuts."
+        )
+    return labels, tuple(bands if list(cuts) == rising else bands[::-1])
 
 
 def find_classes(labels: pd.Series, order: Sequence[str] | None, where: str) -> tuple[str, ...]:
@@ -90,5 +141,5 @@ def _too_many(found: Sequence[str], where: str) -> InputError:
     return InputError(
         f"{where} has {len(found):,} different values ({listing(found, 5)}), so it looks like {kind}, "
         "not like stages. Name another column with --label, or group its values into a few ordered "
-        f"classes. --order can list up to {limits.CLASSES} classes."
+        f"classes with --cut or --class. --order can list up to {limits.CLASSES} classes."
     )

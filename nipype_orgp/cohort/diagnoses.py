@@ -1,4 +1,4 @@
-"""The diagnosis of each row of a visit table, in any of ADNI's spellings."""
+"""The diagnosis of each row of a visit table, in words or in ADNI's or NACC's codes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,22 +8,31 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..tables import Table
-from .groups import AD, CN, MCI
+from .groups import AD, CN, MCI, OTHER
 from .values import MISSING_CODE, each, spelling_key
 
-NAMES = {CN: "CN", MCI: "MCI", AD: "AD"}
-VISIT_COLUMNS = ("DX", "DIAGNOSIS", "DXCURREN", "DXCHANGE")
+NAMES = {CN: "CN", MCI: "MCI", AD: "AD", OTHER: "other"}
+VISIT_COLUMNS = ("DX", "DIAGNOSIS", "DXCURREN", "DXCHANGE", "NACCUDSD")
 BASELINE_COLUMNS = ("DX_bl", "DX.bl")
 
 _SPELLINGS = {
     CN: ("CN", "NL", "SMC", "CTL", "HC", "NC", "CU", "SCD", "control", "normal", "cognitively normal"),
     MCI: ("MCI", "EMCI", "LMCI", "aMCI", "naMCI", "mild cognitive impairment"),
     AD: ("AD", "dementia", "demented", "AD dementia", "probable AD", "Alzheimer's", "Alzheimer's disease"),
+    OTHER: ("other", "other dementia", "non-AD dementia"),
 }
 _WORDS = {spelling_key(word): level for level, words in _SPELLINGS.items() for word in words}
 _STATE = {"1": CN, "2": MCI, "3": AD}
 _CHANGE = _STATE | {"4": MCI, "5": AD, "6": AD, "7": CN, "8": MCI, "9": CN}
 _ADNI_CODES = {"diagnosis": _STATE, "dxcurren": _STATE, "dxchange": _CHANGE}
+# NACC's 2 is "impaired, but not MCI".
+_NACC_CODES = {"naccudsd": {"1": CN, "2": OTHER, "3": MCI, "4": AD}}
+#: What says that a dementia is not Alzheimer's: in ADNI from its second phase on, in ADNI 1, and in NACC.
+_OTHER_CAUSES = {
+    "DXDDUE": ("2", "Dementia due to other etiology"),
+    "DXOTHDEM": ("1", "Yes"),
+    "NACCALZD": ("0",),
+}
 _UNKNOWN = -1.0
 
 
@@ -45,7 +54,7 @@ def read_diagnoses(
     own = {}
     for value, meaning in codes.items():
         if spelling_key(meaning) not in _WORDS:
-            raise InputError(f"--code {value}={meaning} must end in CN, MCI or AD.")
+            raise InputError(f"--code {value}={meaning} must end in CN, MCI, AD or other.")
         own[spelling_key(value)] = _WORDS[spelling_key(meaning)]
     levels = pd.DataFrame({column: _read_column(table, column, own) for column in columns})
     lowest, highest = levels.min(axis=1), levels.max(axis=1)
@@ -59,11 +68,21 @@ def read_diagnoses(
     return highest.mask(unknown | disagree), pd.Series(problems, index=faulty.index, dtype=object)
 
 
+def has_other_cause(table: Table) -> pd.Series:
+    """Mark the rows that put a dementia down to something other than Alzheimer's disease."""
+    marked = pd.Series(False, index=table.cells.index)
+    for name, values in _OTHER_CAUSES.items():
+        if table.find(name):
+            marked |= each(table.text(name), spelling_key).isin(list(map(spelling_key, values)))
+    return marked
+
+
 def _read_column(table: Table, column: str, own: Mapping[str, int]) -> pd.Series:
     # Other studies number their diagnoses in other ways, so ADNI's codes hold in ADNI's tables alone.
     adni = column.isupper() or table.find("RID", "PTID", "VISCODE", "VISCODE2") is not None
     numbered = any(key.isdigit() for key in own)
-    known = {**_WORDS, **(_ADNI_CODES.get(column.casefold(), {}) if adni and not numbered else {}), **own}
+    usual = {} if numbered else (_NACC_CODES | (_ADNI_CODES if adni else {})).get(column.casefold(), {})
+    known = {**_WORDS, **usual, **own}
 
     def level(text: str) -> float:
         # "MCI to Dementia" and "Stable: MCI" end with today's diagnosis.

@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-CN, MCI, AD = 0, 1, 2
+#: OTHER is a diagnosis off the path to Alzheimer's disease, such as dementia of another cause.
+CN, MCI, AD, OTHER = 0, 1, 2, 3
 
 
 def assign_groups(history: pd.DataFrame, horizon: float) -> pd.DataFrame:
-    """Return each person's `group` and `months_to_conversion`, indexed by person.
+    """Return each person's `group`, `months_to_conversion` and `months_followed`, indexed by person.
 
-    `history` has a row per diagnosis from baseline on: `person`, `level` (CN, MCI or AD), `month` since
-    baseline, and `due`, the month of the scheduled visit that it stands for. Both are NaN for a diagnosis
-    made at an unknown time after baseline.
+    `history` has a row per diagnosis from baseline on: `person`, `level` (CN, MCI, AD or OTHER), `month`
+    since baseline, and `due`, the month of the scheduled visit that it stands for. Both are NaN for a
+    diagnosis made at an unknown time after baseline.
     """
     timed = history[history["month"].notna()].sort_values(["person", "month"])
     by_person = timed.groupby("person")
@@ -24,11 +25,13 @@ def assign_groups(history: pd.DataFrame, horizon: float) -> pd.DataFrame:
     ever = history.groupby("person")["level"].agg(["min", "max"]).reindex(people)
     went_back = (by_person["level"].diff() < 0).groupby(timed["person"]).any() | (ever["min"] < baseline)
     unstable = went_back | ((baseline == CN) & (ever["max"] > CN))
+    other = ever["max"] == OTHER
     converted = first("due", AD)
     still_mci = timed[timed["level"] == MCI].groupby("person")["due"].max().reindex(people) >= horizon
     year = (12 * np.ceil(converted / 12)).fillna(0).astype(int).astype(str)
 
     rules = [
+        (other, "other"),
         (unstable, "unstable"),
         (baseline == CN, "CTL"),
         (baseline == AD, "AD"),
@@ -39,6 +42,7 @@ def assign_groups(history: pd.DataFrame, horizon: float) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "group": pd.Series("censored", index=people, dtype=object).case_when(rules),
-            "months_to_conversion": first("month", AD).where((baseline == MCI) & ~unstable).round(1),
+            "months_to_conversion": first("month", AD).where((baseline == MCI) & ~unstable & ~other).round(1),
+            "months_followed": by_person["month"].last().clip(lower=0).where(baseline == MCI).round(1),
         }
     )

@@ -7,8 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..freesurfer import row_sessions, split_visits
 from ..tables import Table, match_ids, spellings
-from .scan_order import BASELINE, SCREENING, session_column, visit_key
+from .identify import identify
+from .scan_order import BASELINE, SCREENING, visit_key
 from .values import MISSING_CODE, each, spelling_key
 
 NO_ROW, SEVERAL_ROWS = -1, -2
@@ -19,9 +21,8 @@ def list_rows(table: Table, visits: pd.DataFrame) -> pd.DataFrame:
 
     `person` is spelled as in the scans' `visits` where the row is `matched`, and as in the table otherwise.
     """
-    ids = table.ids
-    column = session_column(table)
-    session = table.text(column) if column else pd.Series("", index=ids.index)
+    table = identify(table, visits)
+    ids, session = table.ids, row_sessions(table)
     session = each(session, lambda name: "" if name[:1] == "-" and MISSING_CODE.fullmatch(name) else name)
     sides = {"wanted_from": table.path, "known_from": "the scans"}
     person = ids.map(match_ids(ids.unique(), visits["person"].unique(), **sides)).astype(object)
@@ -30,12 +31,22 @@ def list_rows(table: Table, visits: pd.DataFrame) -> pd.DataFrame:
         # A sheet may list scans rather than people: "sub-01_ses-2", or a time point's folder.
         folders = named.drop_duplicates("session", keep=False)
         folders = folders[folders["session"].str.contains(r"\D")].set_index("session", drop=False)
-        scans = pd.concat([named.set_index(named["person"] + "_" + named["session"]), folders])
+        written = named["name"].where(
+            named["name"] != named["person"], named["person"] + "_" + named["session"]
+        )
+        scans = pd.concat([named.set_index(written), folders])
         scans = scans[~scans.index.duplicated()]
         rest = each(ids[person.isna()], lambda name: name.partition(".long.")[0])
         found = rest.map(match_ids(rest.unique(), scans.index, **sides)).dropna()
         person[found.index] = found.map(scans["person"])
         session[found.index] = found.map(scans["session"])
+    if person.isna().any():
+        # Or visits that the scans spell otherwise or leave out: OAS1_0002_MR1 for OAS1_0002.
+        split = split_visits(ids.unique())
+        people = match_ids((who for who, _ in split.values()), visits["person"].unique(), **sides)
+        found = ids[person.isna()].map({name: people.get(who) for name, (who, _) in split.items()}).dropna()
+        person[found.index] = found
+        session[found.index] = [split[name][1] for name in ids[found.index]]
     return pd.DataFrame(
         {
             "row": ids.index,

@@ -3,27 +3,27 @@
 import math
 import re
 
+import numpy as np
 import pandas as pd
 
-from ..freesurfer import SESSION_COLUMNS, column_or_blank, session_key, session_months
-from ..tables import Table
+from ..freesurfer import column_or_blank, session_key, session_months, split_visits
+from ..freesurfer.sessions import VISIT_WORDS
 from .values import each, spelling_key
 
 BASELINE = "month 0"
-SCREENING = ("sc", "scmri", "screening")
+SCREENING = ("sc", "scmri", "screening", "4_sc")
+_NUMBERED = re.compile(rf"^(?:ses-)?(?:(?:{VISIT_WORDS}|[tv])(?=\d+$))?")
 
 
 def visit_key(session: str) -> str:
-    """What the spellings of one visit share: "m06" and "ses-M006"; "bl" and "sc"; "ses-01" and "1"."""
+    """What the spellings of one visit share: "m06" and "ses-M006"; "bl" and "sc"; "ses-01", "MR1" and "1"."""
     months = session_months(session)
-    return (
-        spelling_key(session.casefold().removeprefix("ses-")) if math.isnan(months) else f"month {months:g}"
-    )
+    return spelling_key(_NUMBERED.sub("", session.casefold())) if math.isnan(months) else f"month {months:g}"
 
 
 def _is_adni_follow_up(session: str) -> bool:
     """ADNI's later phases have codes that give no month, but are never a first visit."""
-    return re.fullmatch(r"(4_)?init|v0[4-7]|v[1-5][12]|uns\d", session.casefold()) is not None
+    return re.fullmatch(r"(4_)?init|4_m\d+|v0[4-7]|v[1-5][12]|uns\d", session.casefold()) is not None
 
 
 def session_rank(sessions: pd.Series) -> pd.Series:
@@ -32,18 +32,18 @@ def session_rank(sessions: pd.Series) -> pd.Series:
     return sessions.map(ranks).astype(int)
 
 
-def session_column(table: Table) -> str | None:
-    return table.find(*SESSION_COLUMNS)
-
-
 def scan_visits(scans: pd.DataFrame) -> pd.DataFrame:
-    """For each scan: its `person`, `session` and `visit`, its `order` in time, and whether it is `opening`.
+    """For each scan: its `name` as written, `person`, `session`, `visit`, `order`, and if it is `opening`.
 
     An opening scan is a person's first, under a name like "ses-1" that says nothing about months. It
     stands for their baseline; a first scan called "m06" does not.
     """
-    person = scans["participant_id"].astype(str).to_numpy()
+    name = scans["participant_id"].astype(str).to_numpy()
+    split = split_visits(name)
+    person = np.array([split.get(one, (one,))[0] for one in name], dtype=object)
     session = column_or_blank(scans, "session_id").reset_index(drop=True)
+    if split:
+        session = session.mask(session == "", [split.get(one, ("", ""))[1] for one in name])
     dates = column_or_blank(scans, "scan_date").reset_index(drop=True)
     people = pd.factorize(person)[0]
     dated = (dates != "").groupby(people).transform("all")
@@ -53,6 +53,7 @@ def scan_visits(scans: pd.DataFrame) -> pd.DataFrame:
     unnamed = (session != "") & each(session, session_months).isna() & ~each(session, _is_adni_follow_up)
     return pd.DataFrame(
         {
+            "name": name,
             "person": person,
             "session": session,
             "visit": each(session, visit_key),

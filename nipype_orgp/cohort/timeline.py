@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..freesurfer import column_or_blank, session_months
+from ..freesurfer import column_or_blank, row_sessions, session_column, session_months
 from ..tables import Table
 from .matching import find_rows
-from .scan_order import SCREENING, scan_visits, session_column
+from .scan_order import SCREENING, scan_visits
+from .time_units import elapsed_months, find_unit, heading_unit
 from .values import each, measurements
 
 DATE_COLUMNS = ("EXAMDATE", "VISDATE", "visit_date", "exam_date", "scan_date", "date", "acq_time")
 ELAPSED_COLUMNS = (
     *("months", "month", "visit_month", "visit_months", "months_from_baseline", "months_since_baseline"),
     *("Month_bl", "years", "Years_bl", "years_from_baseline", "years_since_baseline"),
-    *("days", "days_from_baseline", "days_since_baseline"),
+    *("days", "days_from_baseline", "days_since_baseline", "days_to_visit", "NACCFDYS", "MR Delay"),
 )
 #: The month given to a screening visit, which stands in for a baseline visit that has no diagnosis.
 AT_SCREENING = -1e-6
@@ -26,40 +29,52 @@ _NOT_VISITS = ("f", "nv")
 _MONTH = pd.Timedelta(days=365.25 / 12)
 
 
-def elapsed_months(table: Table, column: str) -> pd.Series:
-    """A column of times since baseline, which are months unless its name says days, weeks or years."""
-    unit = next((unit for unit in ("month", "day", "week", "year") if unit in column.casefold()), "month")
-    return measurements(table, column) * session_months(f"{unit} 1")
+class Timing(NamedTuple):
+    """When each row of a visit history was."""
+
+    months: pd.Series
+    #: Scheduled months are a visit's name; the others are as it happened to fall.
+    scheduled: pd.Series
+    is_visit: pd.Series
+    #: The columns that placed a row, for the user to check.
+    sources: list[str]
 
 
-def visit_months(table: Table, person: pd.Series, time: str | None) -> tuple[pd.Series, pd.Series, pd.Series]:
-    """Return each row's months since baseline, whether those are `scheduled`, and whether it `is_visit`.
+def visit_months(table: Table, person: pd.Series, time: str | None, unit: str | None) -> Timing:
+    """Return each row's months since baseline.
 
     A row is placed by its visit code, or else by a column of elapsed time, or else by its date; `time` names
-    the one column to use instead. Scheduled months are a visit's name; the others are as it happened to fall.
+    the one column to use instead, and `unit` is that of the elapsed time.
     """
     coded, elapsed, dated = _time_columns(table, time)
+    if unit and not elapsed:
+        raise InputError(
+            f"--time-unit is for a column of numbers, and {table.path} is timed by "
+            f"{listing(filter(None, (*coded, dated)))}. Drop it, or name such a column with --time."
+        )
     months = pd.Series(np.nan, index=person.index)
     is_visit = pd.Series(True, index=person.index)
+    sources = []
     for column in coded:
-        codes = each(table.text(column), str.casefold)
+        codes = _visit_codes(table, column, person)
         is_visit &= months.notna() | ~codes.isin(_NOT_VISITS)
-        if column.casefold() == "viscode" and (table.find("Phase", "COLPROT") or (codes == "init").any()):
-            codes = codes.mask(codes.str.fullmatch(r"y\d+"), "")  # counted from the start of an ADNI phase
-        months = months.fillna(
-            each(codes, session_months).mask(codes.isin(SCREENING), AT_SCREENING).where(is_visit)
-        )
-    scheduled = months.notna()
+        placed = each(codes, session_months).mask(codes.isin(SCREENING), AT_SCREENING).where(is_visit)
+        sources += [repr(column)] * bool((placed.notna() & months.isna()).any())
+        months = months.fillna(placed)
+    scheduled = months.round(3) % 1 == 0
     if elapsed and (is_visit & months.isna()).any():
-        numbers = elapsed_months(table, elapsed)
+        unit = unit or ("months" if elapsed == "M" else find_unit(table, elapsed, person))
+        numbers = elapsed_months(table, elapsed, unit)
         scheduled |= numbers.notna() & (numbers.dropna() % 1 == 0).all()
         months = months.fillna(numbers.where(is_visit))
+        sources.append(f"{elapsed!r} in {unit}")
     if dated and (is_visit & months.isna()).any():
         clock = ((table.dates(dated) - pd.Timestamp(2000, 1, 1)) / _MONTH).where(is_visit)
         anchors = (clock - months).dropna()
         nearest_first = months[anchors.index].abs().sort_values(kind="stable").index
         origin = anchors[nearest_first].groupby(person).first().reindex(person).set_axis(person.index)
         months = months.fillna(clock - origin.fillna(clock.groupby(person).transform("min")))
+        sources.append(repr(dated))
     if months.isna().all():
         column = next(filter(None, (*coded, elapsed, dated)))
         raise InputError(
@@ -67,14 +82,23 @@ def visit_months(table: Table, person: pd.Series, time: str | None) -> tuple[pd.
             f"{listing(table.text(column).unique(), 5)}. Name a column of visit codes (bl, m06, m12), "
             "of months since baseline or of dates with --time."
         )
-    return months, scheduled, is_visit
+    return Timing(months, scheduled, is_visit, sources)
+
+
+def _visit_codes(table: Table, column: str, person: pd.Series) -> pd.Series:
+    """A column's codes in lower case, less those that count from the start of a later phase of ADNI."""
+    codes = each(row_sessions(replace(table, named_session=column)), str.casefold)
+    if column.casefold() == "viscode" and (table.find("Phase", "COLPROT") or (codes == "init").any()):
+        codes = codes.mask(codes.str.fullmatch(r"y\d+"), "")
+    began_in_adni4 = codes.isin(("4_sc", "4_bl")).groupby(person).transform("any")
+    return codes.mask(began_in_adni4 & codes.str.startswith("4_m"), codes.str[2:])
 
 
 def _time_columns(table: Table, time: str | None) -> tuple[list[str], str | None, str | None]:
     """The columns of visit codes, of elapsed time and of dates."""
     if time:
         column = table.column(time)
-        if each(table.text(column), session_months).notna().any():
+        if each(row_sessions(replace(table, named_session=column)), session_months).notna().any():
             return [column], None, None
         if "date" not in column.casefold() and table.is_numeric(column):
             return [], column, None
@@ -82,6 +106,8 @@ def _time_columns(table: Table, time: str | None) -> tuple[list[str], str | None
     coded = list(
         dict.fromkeys(filter(None, (table.find("VISCODE2"), session_column(table), table.find("VISCODE"))))
     )
+    if table.named_session is not None:
+        coded = list(filter(None, [session_column(table)]))
     elapsed, dated = table.find(*ELAPSED_COLUMNS), table.find(*DATE_COLUMNS)
     if table.find("RID", "PTID"):
         elapsed = table.find("M") or elapsed  # ADNI's scheduled month; elsewhere, M could be anything
@@ -131,7 +157,7 @@ def _clocks(scans: pd.DataFrame, visits: pd.DataFrame, sheet: Table | None) -> I
         if dated:
             yield per_scan(clock(sheet.dates(dated)))
         if elapsed:
-            yield per_scan(elapsed_months(sheet, elapsed))
+            yield per_scan(elapsed_months(sheet, elapsed, heading_unit(elapsed) or "months"))
     yield each(visits["session"], session_months)
     stamps = each(visits["session"], lambda name: re.sub(r"^ses-|-", "", name))
     yield clock(

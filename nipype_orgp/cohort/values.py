@@ -38,6 +38,11 @@ def spelling_key(text: str) -> str:
     return _BETWEEN_LETTERS.sub("", text.rstrip(".") or text)
 
 
+def category_key(text: str) -> str:
+    """Like `spelling_key`, but "Female" is also "f"."""
+    return spelling_key(_SEXES.get(text.casefold(), text))
+
+
 def match_class(text: str, classes: Iterable[str]) -> str:
     """Return the one of `classes` that `text` spells."""
     known = {spelling_key(name): name for name in classes}

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, InputError, listing
+from ..freesurfer import split_visits
 from ..options import PAPER_CLASSES
-from ..tables import Table
+from ..tables import Table, id_key, id_rank, is_counter, name_key
 from .baseline_covariates import baseline_columns, horizon_columns
-from .diagnoses import BASELINE_COLUMNS, NAMES, diagnosis_columns, read_diagnoses
-from .groups import assign_groups
+from .diagnoses import BASELINE_COLUMNS, NAMES, diagnosis_columns, has_other_cause, read_diagnoses
+from .groups import AD, OTHER, assign_groups
+from .time_units import TIME_UNITS
 from .timeline import AT_SCREENING, visit_months
 from .values import each, spelling_key
 
@@ -29,6 +31,7 @@ def label_visits(
     *,
     horizon: float = 12,
     time: str | None = None,
+    time_unit: str | None = None,
     diagnosis: Sequence[str] = (),
     codes: Mapping[str, str] | None = None,
     clinical: Sequence[str] = (),
@@ -36,19 +39,52 @@ def label_visits(
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """Return a participants' sheet for the visits in `table`, and the people whose rows cannot be read.
 
-    `time` and `diagnosis` name columns that are not found unaided, and `codes` says what the study's own
-    diagnoses mean ({"0": "CN"}). MMSE and the `clinical` columns are carried over from the horizon's visit.
+    Parameters
+    ----------
+    table : Table
+        A row per visit, with an ID, a time and a diagnosis.
+    horizon : float
+        The months within which a conversion counts as MCI-c.
+    time, time_unit, diagnosis : optional
+        The column of times, its unit, and the columns of diagnoses, where they are not found unaided.
+    codes : mapping, optional
+        What the study's own diagnoses mean, as in {"0": "CN"}.
+    clinical : sequence of str
+        The columns that, like MMSE, are carried over from the horizon's visit.
+    window : float, optional
+        The months by which a visit may miss baseline, the horizon or a whole year.
+
+    Returns
+    -------
+    sheet : DataFrame
+        A row per person, with their `group`.
+    excluded : list of Exclusion
+
+    Examples
+    --------
+    >>> from nipype_orgp.tables import as_table
+    >>> visits = pd.DataFrame({"id": ["a", "a"], "months": [0, 12], "DX": ["MCI", "AD"]})
+    >>> label_visits(as_table(visits, "visits"))[0]["group"].tolist()
+    ['MCI-c']
     """
+    if time_unit not in (None, *TIME_UNITS):
+        raise InputError(f"--time-unit {time_unit} is not one of {listing(TIME_UNITS)}.")
     if not (0 < horizon < math.inf) or not (window is None or 0 <= window < math.inf):
         raise InputError("--horizon must be a positive number of months, and --window cannot be negative.")
     columns = diagnosis_columns(table, diagnosis)
-    person, ids = _people(table)
+    person, ids, misspelled = _people(table)
     level, problems = read_diagnoses(table, columns, codes or {})
     if level.isna().all() and problems.empty:
         raise InputError(
             f"{table.path} has no diagnosis in {listing(columns)}. Name the right column with --diagnosis."
         )
-    month, scheduled, is_visit = visit_months(table, person, time)
+    level = level.mask((level == AD) & has_other_cause(table), OTHER)
+    month, scheduled, is_visit, clocks = visit_months(table, person, time, time_unit)
+    _require_people(table, person)
+    logger.info(
+        "%s: IDs from %r, times from %s, diagnoses from %s.",
+        *(table.path, table.id_column, listing(clocks), listing(map(repr, columns))),
+    )
     slack = pd.Series(np.where(scheduled, 0.0, WINDOW) if window is None else window, index=month.index)
     visits = pd.DataFrame(
         {"person": person, "level": level, "month": month, "due": _due(month, horizon, slack)}
@@ -61,7 +97,8 @@ def label_visits(
         who: f"{_when(at)}{what}"
         for who, at, what in zip(person[problems.index], month[problems.index], problems, strict=True)
     }
-    excluded = sorted(Exclusion(ids[who], reason) for who, reason in (clashes | reasons).items())
+    reasons = clashes | reasons | misspelled
+    excluded = sorted(Exclusion(ids[who], reason) for who, reason in reasons.items())
 
     at_baseline = visits[visits["due"].between(-_LONGEST_SCREENING, 0)]
     parts = [
@@ -70,7 +107,7 @@ def label_visits(
         horizon_columns(table, visits[visits["due"] == horizon], ids, horizon, clinical),
     ]
     sheet = pd.concat([ids.rename("participant_id"), *(part.reindex(ids.index) for part in parts)], axis=1)
-    sheet = sheet.loc[:, ~sheet.columns.duplicated(keep="last")].drop(index=list(clashes | reasons))
+    sheet = sheet.loc[:, ~sheet.columns.duplicated(keep="last")].drop(index=list(reasons))
     sheet = sheet.sort_values("participant_id").reset_index(drop=True)
     if len(sheet) and sheet["group"].isna().all():
         raise InputError(
@@ -81,18 +118,41 @@ def label_visits(
     return sheet, excluded
 
 
-def _people(table: Table) -> tuple[pd.Series, pd.Series]:
-    """Number each row's person, and give each number its ID."""
+def _people(table: Table) -> tuple[pd.Series, pd.Series, dict[int, str]]:
+    """Number each row's person, give each number its ID, and find those who may be one person."""
     rid, ptid = table.find("RID"), table.find("PTID")
     if rid and ptid and table.id_column in (rid, ptid) and (table.text(rid) != "").all():
         # RID is ADNI's key. PTID contains it, and is also what scans' folders are named after.
         keys, names = each(table.text(rid), spelling_key), table.text(ptid)
+    elif table.id_column == rid:
+        keys = names = each(table.ids, spelling_key)
     else:
-        keys = names = each(table.ids, spelling_key) if table.id_column == rid else table.ids
+        split = split_visits(table.ids)
+        names = each(table.ids, lambda name: split.get(name, (name,))[0])
+        keys = each(names, str.casefold)
     numbers, distinct = pd.factorize(keys)
     person = pd.Series(numbers, index=keys.index)
     named = names.where(names != "").groupby(person).first()
-    return person, named.where(named.notna(), np.asarray(distinct)).astype(str)
+    ids = named.where(named.notna(), np.asarray(distinct)).astype(str)
+    alike = ids[ids.map(id_key).duplicated(keep=False)]
+    misspelled = {
+        who: f"may be one person with {listing(spellings.drop(who))}; spell the IDs alike, or apart"
+        for _, spellings in alike.groupby(alike.map(id_key))
+        for who in spellings.index
+    }
+    return person, ids, misspelled
+
+
+def _require_people(table: Table, person: pd.Series) -> None:
+    """A column that was only guessed to hold the IDs must give someone a second visit."""
+    column = table.id_column
+    if table.named_id is not None or not person.is_unique or len(person) < 3:
+        return
+    if id_rank(column) is None or (name_key(column) == "id" and is_counter(table.ids.tolist())):
+        raise InputError(
+            f"No value of column {column!r} of {table.path} is in two rows, so it may number the visits and "
+            f"not the people. Name the people's column with --id. Its columns are {listing(table.cells, 12)}."
+        )
 
 
 def _due(month: pd.Series, horizon: float, window: pd.Series) -> pd.Series:
@@ -149,6 +209,8 @@ def _log_counts(
     lines += [
         f"  {name:<9} {counts.get(name, 0):>6,}" for name in (*PAPER_CLASSES, *late, "unstable", "censored")
     ]
+    if "other" in counts:
+        lines.append(f"  {'other':<9} {counts['other']:>6,}  (impaired by something other than MCI or AD)")
     logger.info("\n".join(lines))
     blank = visits["level"].isna()
     untimed = visits["person"][~blank & visits["month"].isna()]

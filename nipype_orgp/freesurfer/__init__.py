@@ -7,7 +7,16 @@ from .flags import FLAGS, add_flags, note_flags
 from .folders import find_subjects, source_files, subject_state
 from .regions import PAPER_FEATURES, REGIONS, feature_title
 from .scans import Scans, read_features, read_scans
-from .sessions import SESSION_COLUMNS, name_scans, session_key, session_months
+from .sessions import (
+    SESSION_COLUMNS,
+    is_average,
+    name_scans,
+    row_sessions,
+    session_column,
+    session_key,
+    session_months,
+    split_visits,
+)
 
 __all__ = [
     "DESCRIPTORS",
@@ -22,12 +31,16 @@ __all__ = [
     "feature_title",
     "find_subjects",
     "impossible",
+    "is_average",
     "name_scans",
     "note_flags",
     "read_features",
     "read_scans",
+    "row_sessions",
+    "session_column",
     "session_key",
     "session_months",
     "source_files",
+    "split_visits",
     "subject_state",
 ]

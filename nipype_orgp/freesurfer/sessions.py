@@ -2,8 +2,13 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+import pandas as pd
+
+from ..tables import Table, name_key
 
 _BIDS = re.compile(r"(.+?)_(ses-.+?)(?:_T1w)?|(sub-[^_]+)_((?:acq|rec|run)-.+?)(?:_T1w)?")
 _TEMPLATE_WORD = re.compile(r"^(?:base|template)[_.-]|[_.-](?:base|template)$", re.IGNORECASE)
@@ -13,10 +18,28 @@ _TIMES = (re.compile(f"{_UNIT}[ _-]?{_COUNT}"), re.compile(f"{_COUNT}[ _-]?{_UNI
 _REDCAP_TAIL = re.compile(r"(?:[ _-]follow[ _-]?up(?:_y)?|(?<=baseline)_year_1)?(?:_arm_\d+)?$")
 #: The months in a day, a week, a month and a year.
 MONTHS_IN = {"d": 12 / 365.25, "w": 7 * 12 / 365.25, "m": 1.0, "y": 12.0}
-#: What a table's column of sessions may be called, best first.
-SESSION_COLUMNS = ("session_id", "session", "ses", "VISCODE2", "VISCODE", "visit", "eventname", "timepoint")
+#: What a table's column of sessions may be called, best first. SES is more often socioeconomic status.
+SESSION_COLUMNS = (
+    *("session_id", "session", "MR_session", "VISCODE2", "VISCODE", "visit", "visit_id", "visit_code"),
+    *("visit_number", "NACCVNUM", "eventname", "redcap_event_name", "timepoint", "ses"),
+)
 #: The visit codes that a baseline scan goes by.
-BASELINE = ("bl", "sc", "scmri", "baseline", "screening")
+BASELINE = ("bl", "sc", "scmri", "baseline", "screening", "4_bl", "4_sc")
+#: The words before the number of a visit, as in MR2 and tp2.
+VISIT_WORDS = r"(?:mri?|vis(?:it)?|ses(?:sion)?|tp|time(?:point)?|wave|scan)[_-]?"
+
+# A person's part of a name has a number in it, and the visit's part follows. One letter and a long number
+# may as well be another person: site1_M06.
+_SURE_VISIT = (
+    rf"(?:4_)?(?:bl|sc|init)|scmri|base(?:line)?|screening|{VISIT_WORDS}\d{{1,2}}[a-z]?|[mtvy]\d|(?:re)?test|rescan"
+    r"|(?:fu|follow[_-]?up)[_-]?\d{0,2}|(?:month|year|week|day)[_-]?\d+|\d+[_-]?(?:m|mo|months?|y|yr|years?)"
+    r"|pre|post|4_m\d+|(?:19|20)\d\d[_-]?[01]\d[_-]?[0-3]\d"
+)
+_VISIT_NAME = re.compile(
+    rf"(?P<person>.*?\d.*?)[_. -]+(?:MR_(?=d\d))?(?P<visit>{_SURE_VISIT}|(?P<unsure>[dmtvwy]\d{{2,5}}))", re.I
+)
+_COHORT_ID = re.compile(r"\d{3}_S_\d{4,5}|OAS\d_?\d{4}|NACC\d{6}|sub-[a-z\d]+", re.I)
+_AVERAGE = re.compile(r"ses-(?!follow-up|\d{4}-\d\d-\d\d)[^_+-]+[+-][^_]")
 
 
 class ScanName(NamedTuple):
@@ -50,6 +73,72 @@ def _split(scan: str, base: str) -> tuple[str, str]:
     return person, re.sub(rf"^{re.escape(person)}[_.-]+(?=.)", "", scan)
 
 
+def split_visits(names: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Return the person and the session of each name that ends in a visit, where the names bear that out.
+
+    >>> split_visits(["002_S_1000_m06", "OAS30001_MR_d0129", "site1_M06"])
+    {'002_S_1000_m06': ('002_S_1000', 'm06'), 'OAS30001_MR_d0129': ('OAS30001', 'd0129')}
+    """
+    names = dict.fromkeys(names)
+    found = {name: parts for name in names if (parts := _VISIT_NAME.fullmatch(name))}
+    visits = Counter(parts["person"] for parts in found.values())
+    # A study has more people than anyone has visits, and its numbered visits start somewhere.
+    is_plausible = max(visits.values(), default=0) <= max(5, len(visits))
+    has_start = any(
+        parts["person"] in names or session_months(parts["visit"]) == 0 for parts in found.values()
+    )
+    return {
+        name: (parts["person"], parts["visit"])
+        for name, parts in found.items()
+        if _COHORT_ID.fullmatch(parts["person"]) or (is_plausible and (has_start or not parts["unsure"]))
+    }
+
+
+def is_average(session_id: str) -> bool:
+    """Say whether sMRIPrep made this scan of several sessions: ses-01+02, ses-A-B or ses-multi-32b3."""
+    return _AVERAGE.match(session_id) is not None and math.isnan(session_months(session_id))
+
+
+def session_column(table: Table) -> str | None:
+    """Return the column that the user named, or else the likeliest whose values bear its name out.
+
+    Where people have several rows, a column of sessions tells most of those apart.
+    """
+    if (named := table.named_session) is not None:
+        return None if named.casefold() == "none" and not table.find(named) else table.column(named)
+    found = [column for column in dict.fromkeys(map(table.find, SESSION_COLUMNS)) if column]
+    sure = [column for column in found if name_key(column) != "ses" or _names_sessions(table.text(column))]
+    if found != sure or len(found) > 1:
+        ids = table.cells[table.id_column]
+        repeats = ids.duplicated().sum()
+        for column in found if repeats else ():
+            if 2 * pd.concat([ids, table.text(column)], axis=1).duplicated().sum() < repeats:
+                return column
+    return next(iter(sure), None)
+
+
+def _names_sessions(cells: pd.Series) -> bool:
+    names = set(cells) - {""}
+    named = re.compile(rf"ses-.+|(?:{VISIT_WORDS}|[tv])\d+|pre|post", re.I)
+    return bool(names) and all(named.fullmatch(name) or session_months(name) >= 0 for name in names)
+
+
+def row_sessions(table: Table) -> pd.Series:
+    """Return each row's session, or "". One that repeats the person, as OAS30001_MR_d0129 does, is d0129."""
+    if (column := session_column(table)) is None:
+        return pd.Series("", index=table.cells.index, dtype=object)
+    cells = table.text(column)
+    own = {cell: visit for cell, (_, visit) in split_visits(cells.unique()).items()}
+    ids = table.cells[table.id_column]
+    if own:
+        names = [
+            own.get(cell, cell) if cell.startswith(who) else cell
+            for who, cell in zip(ids, cells, strict=True)
+        ]
+        cells = pd.Series(names, index=cells.index, dtype=object)
+    return cells
+
+
 def session_months(session_id: str) -> float:
     """Return the months from baseline that a session's name states (bl, ses-M006, 2 years), or NaN."""
     name = _REDCAP_TAIL.sub("", session_id.casefold().removeprefix("ses-"))
@@ -61,7 +150,10 @@ def session_months(session_id: str) -> float:
 
 def session_key(session_id: str) -> tuple[tuple[str, float], ...]:
     """Sort sessions by time, as far as their names tell: bl < m06 < m12 < y2, and ses-2 < ses-10."""
-    name = session_id.casefold().removeprefix("ses-")
+    # ADNI 4 counts its months from a person's entry into that phase, which may be long after their baseline.
+    name = re.sub("^4_(?=init|m)", "phase4_", session_id.casefold().removeprefix("ses-"))
+    if name.startswith("multi-"):
+        return (("~", 0),)
     months = 0 if name == "pre" else session_months(name)
     if not math.isnan(months):
         return (("", months - 0.001),)  # so that a baseline comes before ses-0

@@ -16,7 +16,9 @@ def export_labels(
     *,
     horizon: float = 12,
     id: str | None = None,
+    session: str | None = None,
     time: str | None = None,
+    time_unit: str | None = None,
     diagnosis: Sequence[str] = (),
     codes: Mapping[str, str] | None = None,
     clinical: Sequence[str] = (),
@@ -26,9 +28,10 @@ def export_labels(
     """Write each person's group at `horizon` months to `out`. The options are those of `label_visits`."""
     out = Path(out)
     sheet, excluded = label_visits(
-        read_table(visits, id_column=id),
+        read_table(visits, id_column=id, session=session),
         horizon=horizon,
         time=time,
+        time_unit=time_unit,
         diagnosis=diagnosis,
         codes=codes,
         clinical=clinical,

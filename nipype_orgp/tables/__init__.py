@@ -1,8 +1,9 @@
 """The one reader and writer of users' tables."""
 
 from .excluded import read_excluded, write_excluded
-from .ids import match_ids, spellings
-from .names import name_key
+from .identifiers import row_labels
+from .ids import id_key, is_counter, match_ids, spellings
+from .names import id_rank, name_key
 from .reading import as_table, read_table
 from .table import Table
 from .writing import write_table
@@ -10,10 +11,14 @@ from .writing import write_table
 __all__ = [
     "Table",
     "as_table",
+    "id_key",
+    "id_rank",
+    "is_counter",
     "match_ids",
     "name_key",
     "read_excluded",
     "read_table",
+    "row_labels",
     "spellings",
     "write_excluded",
     "write_table",

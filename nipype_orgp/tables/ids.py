@@ -1,7 +1,7 @@
 """Matching the IDs of one source to those of another, where that takes no guess."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from ..errors import InputError, listing
 
@@ -70,6 +70,39 @@ def match_ids(
                 )
             matches[alike[0]] = found[0]
     return {name: matches[name] for name in names if name in matches}
+
+
+def id_key(name: str) -> str:
+    """Reduce an ID to what its spellings share.
+
+    >>> id_key("sub-P_007") == id_key("p7")
+    True
+    """
+    return _words(name)
+
+
+def is_counter(ids: Sequence[str]) -> bool:
+    """Say whether these are the numbers from 0 or 1 on, in any order."""
+    cells = {cell.removesuffix(".0") for cell in ids}
+    return any(cells == set(map(str, range(start, start + len(ids)))) for start in (0, 1))
+
+
+def contradicting_row(one: Sequence[str], other: Sequence[str]) -> int | None:
+    """Return the first row in which two columns that list much the same people name two different ones.
+
+    A longer name that starts with the other, as OAS1_0002_MR1 does with OAS1_0002, is the same person's.
+    """
+    pairs = {pair: row for row, pair in reversed(list(enumerate(zip(one, other, strict=True)))) if all(pair)}
+    if all(a == b for a, b in pairs):
+        return None
+    words = {name: (_roster_id(name) or _words(name)).split() for name in {*one, *other}}
+    length = min(sorted(len(words[pair[side]]) for pair in pairs)[len(pairs) // 2] for side in (0, 1))
+    sides = [{tuple(words[name][:length]) for name in column if name} for column in (one, other)]
+    # Two lists of numbers overlap by chance, but not in most of both.
+    is_numbers = all(len(key) == 1 and key[0].isdigit() for key in sides[0] | sides[1])
+    if 2 * len(sides[0] & sides[1]) <= (max if is_numbers else min)(map(len, sides)):
+        return None
+    return min((row for (a, b), row in pairs.items() if words[a][:length] != words[b][:length]), default=None)
 
 
 def spellings(wanted: Iterable[str], known: Iterable[str], *, wanted_from: object, known_from: object) -> str:

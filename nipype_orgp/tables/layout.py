@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .. import limits
 from ..errors import InputError
 from .names import id_rank, name_key
-from .numbers import looks_numeric
+from .numbers import MISSING_TEXT, looks_numeric
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ def find_table(
     numbers = [number for number in numbers[start + 1 :] if rows[number - 1] != header]
     if len(numbers) > 1 and all(map(_UNIT.fullmatch, rows[numbers[0] - 1])):
         logger.info("%s: row %d holds units, and is left out.", where, numbers.pop(0))
+    while len(numbers) > 1 and _is_leftover(rows[numbers[-1] - 1]):
+        logger.info("%s: row %d names nobody and holds no data, and is left out.", where, numbers.pop())
     for _ in range(_summary_rows([rows[number - 1] for number in numbers[1:][-6:]])):
         logger.warning("%s: row %d sums up the others, and is left out.", where, numbers.pop())
     body = [rows[number - 1] for number in numbers]
@@ -73,6 +75,12 @@ def _header_position(rows: list[list[str]], id_column: str | None) -> int:
     if not any(map(looks_numeric, rows[first])):
         return first
     return next((position for position in range(first) if filled[position] >= max(1, widest - 1)), first)
+
+
+def _is_leftover(row: list[str]) -> bool:
+    """A formula that was dragged past the last subject leaves a 0 or an error in an otherwise empty row."""
+    filled = [cell.casefold() for cell in row if cell]
+    return not row[0] and 4 * len(filled) <= len(row) and {*MISSING_TEXT, "0", "false"}.issuperset(filled)
 
 
 def _summary_rows(last_rows: list[list[str]]) -> int:

@@ -21,6 +21,7 @@ _NUMBER = {
     )
     for mark, other in _OTHER.items()
 }
+_LIMIT = re.compile(r"(?:[<>]=?|[≤≥])\s*(.+)|(.+)\+")
 _TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 
 
@@ -65,6 +66,12 @@ def parse_numbers(cells: list[str], usual: str | None) -> tuple[NDArray[np.float
 def looks_numeric(cell: str) -> bool:
     """Say whether a cell is a number under either decimal mark."""
     return any(number.fullmatch(_plain(cell)) for number in _NUMBER.values())
+
+
+def limit_in(cell: str) -> str | None:
+    """Return the number in a cell that gives only a limit, such as an assay's '>1700' or an age of '90+'."""
+    found = _LIMIT.fullmatch(cell)
+    return number if found and looks_numeric(number := found[1] or found[2]) else None
 
 
 def is_missing_number(cell: str) -> bool:

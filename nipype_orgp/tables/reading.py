@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from .files import Grid, cell_text, is_workbook, read_text, read_workbook, split
 from .layout import find_table, names_ids
 from .names import id_rank
 from .numbers import decimal_marks, looks_numeric
+from .pasted import one_table
 from .table import Table
 
 logger = logging.getLogger(__name__)
@@ -26,11 +28,13 @@ def read_table(
     path: PathLike,
     *,
     id_column: str | None = None,
+    session: str | None = None,
     allow_empty: bool = False,
     keep_text: Collection[str] | None = None,
 ) -> Table:
     """Read a CSV, TSV or Excel file as people save it.
 
+    `id_column` and `session` name the columns of IDs and of sessions, which are otherwise found.
     With `keep_text`, the caller needs the spelling of only those columns and of the IDs, and the `cells`
     of other numeric columns may be floats. That is several times quicker for a long table.
     """
@@ -46,7 +50,7 @@ def read_table(
         raise InputError(f"{path} has a header and no rows. Export it again.")
     if id_column is not None:
         table.column(id_column)
-    return table
+    return replace(table, named_session=session)
 
 
 def _read_delimited(path: Path, id_column: str | None, keep_text: Collection[str] | None) -> Table:
@@ -60,11 +64,13 @@ def _read_delimited(path: Path, id_column: str | None, keep_text: Collection[str
 
 
 def _lay_out(sheet: Grid, path: Path, id_column: str | None) -> Table:
-    header, rows, numbers = find_table(sheet.rows, path, id_column)
+    header, rows, numbers = one_table(*find_table(sheet.rows, path, id_column), path, id_column)
     return Table.of(path, header, rows, numbers, _decimal_mark(rows, sheet.delimiter), id_column)
 
 
-def as_table(frame: pd.DataFrame, name: str, *, id_column: str | None = None) -> Table:
+def as_table(
+    frame: pd.DataFrame, name: str, *, id_column: str | None = None, session: str | None = None
+) -> Table:
     """View a DataFrame as a Table called `name`. Its IDs may be in a column or in the index."""
     has_ids = any(id_rank(str(column)) is not None or column == id_column for column in frame.columns)
     if any(frame.index.names):
@@ -79,7 +85,8 @@ def as_table(frame: pd.DataFrame, name: str, *, id_column: str | None = None) ->
     header = [str(column).strip() for column in frame.columns]
     if not header:
         raise InputError(f"{name} has no columns.")
-    return Table.of(Path(name), header, rows, range(1, len(rows) + 1), named_id=id_column)
+    layout = one_table(header, rows, list(range(1, len(rows) + 1)), name, id_column)
+    return replace(Table.of(Path(name), *layout, named_id=id_column), named_session=session)
 
 
 def _choose_sheet(sheets: list[Grid], path: Path, id_column: str | None) -> Grid:

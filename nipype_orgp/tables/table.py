@@ -1,5 +1,6 @@
 """A user's table as text, with each column judged only when it is asked for."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, hint, listing
 from .dates import DateError, parse_dates
 from .files import cell_text
-from .names import id_rank, name_key
-from .numbers import MISSING_TEXT, is_missing_number, looks_numeric, parse_numbers
+from .ids import contradicting_row, is_counter
+from .names import id_rank, is_counter_heading, name_key, person_columns
+from .numbers import MISSING_TEXT, is_missing_number, limit_in, looks_numeric, parse_numbers
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class Table:
     row_numbers: NDArray[np.int64]
     decimal: str | None = "."
     named_id: str | None = None
+    #: The column of sessions, "none" if there is none, or None if that is still to be found.
+    named_session: str | None = None
 
     @classmethod
     def of(
@@ -60,10 +66,14 @@ class Table:
             return self.column(self.named_id)
         ranked = [(rank, name) for name in self.cells if (rank := id_rank(name)) is not None]
         if ranked:
+            self._refuse_contradictions()
             return self.column(min(ranked, key=lambda pair: pair[0])[1])
         first = self.text(self.cells.columns[0]).tolist()
-        counts = any(first == [str(n) for n in range(start, start + len(first))] for start in (0, 1))
-        is_row_number = counts and self.header[0] in ("", "X", "Unnamed: 0")
+        is_whole = all(cell.removesuffix(".0").isdigit() for cell in first)
+        # Under no heading, or R's X, numbers that do not count the rows are the subjects' own.
+        is_row_number = is_counter_heading(self.header[0]) and (
+            is_counter(first) or (is_whole and self.header[0].casefold() in ("index", "row", "#"))
+        )
         is_measure = any(looks_numeric(cell) and not cell.removesuffix(".0").isdigit() for cell in first[:50])
         if not is_row_number and not is_measure:
             return str(self.cells.columns[0])
@@ -71,9 +81,21 @@ class Table:
         if len(texts) != 1:
             raise InputError(
                 f"{self.path} has no column of subjects' IDs among {listing(self.cells)}. "
-                "Head that column participant_id."
+                "Head that column participant_id, or name a sheet's with --id."
             )
         return texts[0]
+
+    def _refuse_contradictions(self) -> None:
+        names = [str(self.cells.columns[position]) for position in person_columns(self.header)]
+        for other in names[1:]:
+            ids, others = self.cells[names[0]].tolist(), self.cells[other].tolist()
+            if (row := contradicting_row(ids, others)) is not None:
+                raise InputError(
+                    f"{self.path} has two columns of IDs that contradict each other: in row "
+                    f"{self.row_numbers[row]}, {names[0]} is {ids[row]} and {other} is {others[row]}. If two "
+                    "tables were pasted side by side, save each as its own file. Otherwise delete the wrong "
+                    "column, or name a sheet's right one with --id."
+                )
 
     @property
     def ids(self) -> pd.Series:
@@ -128,11 +150,20 @@ class Table:
         return cells.mask(cells.isin([cell for cell in set(cells) if cell.casefold() in MISSING_TEXT]), "")
 
     def try_numbers(self, column: str) -> tuple[NDArray[np.float64], dict[int, str]]:
-        """The numbers under a real column name, and by position what is wrong with cells that hold none."""
+        """The numbers under a real column name, and by position what is wrong with cells that hold none.
+
+        A cell such as '>1700' is read as its limit: leaving it out would drop the most extreme people.
+        """
         if self.cells[column].dtype == float:
             return self.cells[column].to_numpy(copy=True), {}
         cells = self.cells[column].tolist()
         values, faults = parse_numbers(cells, self.decimal)
+        if limits := {row: limit for row in faults if (limit := limit_in(cells[row]))}:
+            logger.info(
+                "%s: %d of %d values of %s are limits (%s), and are read as the limit itself.",
+                *(self.path, len(limits), len(cells), column, listing({cells[row]: 0 for row in limits}, 3)),
+            )
+            values, faults = parse_numbers([limits.get(*pair) for pair in enumerate(cells)], self.decimal)
         return values, {row: f"{cells[row][:40]!r} {fault}" for row, fault in faults.items()}
 
     def numbers(self, name: str) -> pd.Series:
@@ -156,9 +187,12 @@ class Table:
         cells = column.tolist()
         sample = Counter(filter(None, cells[:: 1 + len(cells) // 200])) or Counter(filter(None, cells))
         present = {cell: count for cell, count in sample.items() if not is_missing_number(cell)}
-        return 2 * sum(count for cell, count in present.items() if looks_numeric(cell)) > sum(
-            present.values()
-        )
+        numbers = sum(count for cell, count in present.items() if looks_numeric(cell))
+        limits = sum(count for cell, count in present.items() if limit_in(cell))
+        # With no plain number beside them, '<65' and '65+' are the names of bands.
+        if limits and (numbers or any(map(looks_numeric, set(cells)))):
+            numbers += limits
+        return 2 * numbers > sum(present.values())
 
     def dates(self, name: str) -> pd.Series:
         """A column's dates, NaT where missing."""
