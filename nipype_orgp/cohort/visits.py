@@ -82,8 +82,8 @@ def label_visits(
     month, scheduled, is_visit, clocks = visit_months(table, person, time, time_unit)
     _require_people(table, person)
     logger.info(
-        "%s: IDs from %r, times from %s, diagnoses from %s.",
-        *(table.path, table.id_column, listing(clocks), listing(map(repr, columns))),
+        "IDs from %r, times from %s, diagnoses from %s.",
+        *(table.id_column, listing(clocks), listing(map(repr, columns))),
     )
     slack = pd.Series(np.where(scheduled, 0.0, WINDOW) if window is None else window, index=month.index)
     visits = pd.DataFrame(

@@ -63,12 +63,8 @@ def split_text(text: str, delimiter: str, path: Path) -> Grid:
         ) from error
     if "'" in text:
         rows = [list(map(unguard, row)) for row in rows]
-    if (
-        len(rows) > 1
-        and not text.endswith(("\n", "\r"))
-        and rows[-1][:1] != [""]
-        and 1 < len(rows[-1]) < len(rows[-2])
-    ):
+    is_short = len(rows) > 1 and any(rows[-1][:-1]) and len(rows[-1]) < len(rows[-2])
+    if is_short and not text.endswith(("\n", "\r")):
         raise InputError(
             f"{path} stops in the middle of row {len(rows)} ({rows[-1][0]}). Copy or export it again."
         )

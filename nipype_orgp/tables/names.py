@@ -13,8 +13,9 @@ _ID_NAMES = (
 )
 # What pandas, R, Stata and people write above the numbers of rows.
 _COUNTER = re.compile(
-    r"(?i:|#|n[or]?\.?|num(?:ber)?|s/?n|(?:s[lr]?|serial)[ ._]*no\.?|idx|index(?:_[xy])?|level_\d|_n|order|obs"
-    r"|row(?:[ ._]?(?:n[or]|num(?:ber)?|names?|id))?|unnamed[ :._]*\d+(?:\.\d+|_[xy])*)|X(?:\.\d+)?|\.\.\.\d+"
+    r"(?i:|#|n[or]?\.?|num(?:ber)?|s/?n|(?:s[lr]?|serial)[ ._]*no\.?|idx|index(?:_[xy])?|level_\d|_n|obs"
+    r"|order|row(?:[ ._]?(?:n[or]|num(?:ber)?|names?|id))?|unnamed[ :._]*\d+(?:\.\d+|_[xy])*)"
+    r"|X(?:\.\d+)?|\.\.\.\d+"
 )
 #: The first cell of a table from asegstats2table or aparcstats2table, as a key.
 TOOL_CORNER = re.compile(r"measure(?:volume|mean|std|max|snr|nvoxels|nvertices|areamm2)|[lr]haparc\w+")

@@ -1,6 +1,8 @@
 """Two tables that were pasted side by side, so that one row describes two people."""
 
 import logging
+from collections.abc import Iterable
+from itertools import pairwise
 
 from .ids import contradicting_row
 from .names import name_key, person_columns
@@ -22,8 +24,8 @@ def one_table(
     wanted = name_key(id_column or "")
     named = [column for column, name in enumerate(header) if wanted and name_key(name) == wanted]
     columns = sorted({*person_columns(header), *named})
-    for left, right in zip(columns, columns[1:], strict=False):
-        empty = (n for n in range(right - 1, left, -1) if all(r[n].casefold() in MISSING_TEXT for r in rows))
+    for left, right in pairwise(columns):
+        empty = (n for n in range(right - 1, left, -1) if _is_empty(row[n] for row in rows))
         gap = next(empty, None)
         if gap is None or contradicting_row([r[left] for r in rows], [r[right] for r in rows]) is None:
             continue
@@ -35,10 +37,12 @@ def one_table(
             "column %r is read, and the one with %r is not.",
             *(where, header[kept], header[other]),
         )
-        filled = [
-            n for n, row in enumerate(rows) if not MISSING_TEXT.issuperset(map(str.casefold, row[part]))
-        ]
+        filled = [n for n, row in enumerate(rows) if not _is_empty(row[part])]
         return one_table(
             header[part], [rows[n][part] for n in filled], [numbers[n] for n in filled], where, id_column
         )
     return header, rows, numbers
+
+
+def _is_empty(cells: Iterable[str]) -> bool:
+    return all(cell.casefold() in MISSING_TEXT for cell in cells)
