@@ -1,4 +1,4 @@
-"""Finding subjects' folders, and reading the markers that recon-all leaves in them."""
+"""Finding subjects' folders, and reading the markers that recon-all and SAMSEG leave in them."""
 
 import logging
 import os
@@ -21,13 +21,28 @@ STATS_FILES = {
     "rh": ("rh.aparc.stats", "rh.aparc.DKTatlas.mapped.stats", "rh.aparc.mapped.stats"),
 }
 TIMEPOINTS_FILE = "base-tps"
-_SIGNS = ("stats", "mri", "aseg.stats", "lh.aparc.stats")
-_NOT_PEOPLE = (".", "fsaverage", "cvs_avg35", "lh.EC_average", "rh.EC_average", "V1_average")
-# Where a BIDS dataset, or fMRIPrep's output, keeps its SUBJECTS_DIR.
-_HOMES = (
-    *("", "sourcedata/freesurfer", "freesurfer", "derivatives/freesurfer", "derivatives/fastsurfer"),
-    "derivatives/fmriprep/sourcedata/freesurfer",
+#: SAMSEG writes these into the scan's folder itself.
+SAMSEG_FILES = ("samseg.stats", "sbtiv.stats")
+#: While one of these is in scripts/, recon-all is at work. Other tools' IsRunning files are not its locks.
+LOCKS = ("IsRunning.lh+rh", "IsRunning.lh", "IsRunning.rh")
+_STATS_NAMES = (
+    *(name for names in STATS_FILES.values() for name in names),
+    "aseg+DKT.stats",
+    *(f"{side}h.aparc.{atlas}.stats" for side in "lr" for atlas in ("a2009s", "DKTatlas", "DKTatlas40")),
 )
+_SAMSEG_LOG = "cost.txt"
+_SIGNS = ("stats", "mri", "aseg.stats", "lh.aparc.stats", *SAMSEG_FILES, "template_transforms.mat")
+_NOT_PEOPLE = (".", "fsaverage", "cvs_avg35", "lh.EC_average", "rh.EC_average", "V1_average")
+# Where a BIDS dataset or a pipeline's output keeps a SUBJECTS_DIR, or a folder `subjects` that is one.
+_HOMES = (
+    *(
+        f"{parent}{program}*"
+        for program in ("freesurfer", "fastsurfer", "samseg")
+        for parent in ("sourcedata/", "", "derivatives/", "derivatives/*/sourcedata/", "derivatives/*/")
+    ),
+    "derivatives/*/subjects",
+)
+_CLINICA = "t1/freesurfer_cross_sectional"
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _USUAL_BYTES = 32 * 1024
 _LOGS = {"recon-all.log", "recon-all-status.log"}
@@ -35,10 +50,10 @@ _ENDINGS = ("recon-all.done", "recon-all.error", "recon-surf.done", "recon-surf.
 
 
 def subject_state(folder: PathLike) -> State:
-    """Say how far recon-all got. 'stats-only' is a folder of results copied without the markers."""
+    """Say how far recon-all or SAMSEG got. 'stats-only' is a folder of results copied without the markers."""
     folder = os.fspath(folder)
     markers = _entries(f"{folder}/scripts")
-    if any(name.startswith("IsRunning") for name in markers):
+    if any(name in LOCKS for name in markers):
         return "running"
     done = read_start(f"{folder}/scripts/recon-all.done", 4096) if "recon-all.done" in markers else b""
     if "recon-all.error" in markers or "recon-surf.error" in markers or done.strip() == b"1":
@@ -46,11 +61,21 @@ def subject_state(folder: PathLike) -> State:
     if not os.access(f"{folder}/stats/aseg.stats", os.F_OK) and not any(
         map(os.path.exists, _stats_files(folder))
     ):
-        return "incomplete" if os.path.isdir(folder) else "absent"
+        return _samseg_state(folder) if os.path.isdir(folder) else "absent"
     if b"END_TIME" in done:
         return "finished"
     started = not _LOGS.isdisjoint(markers)
     return "incomplete" if started and not any(name in markers for name in _ENDINGS) else "stats-only"
+
+
+def _samseg_state(folder: str) -> State:
+    """SAMSEG starts its cost.txt afresh, writes its stats, and then adds a line for each resolution."""
+    if not os.path.exists(f"{folder}/{SAMSEG_FILES[0]}"):
+        return "incomplete"
+    if not os.path.exists(f"{folder}/{_SAMSEG_LOG}"):
+        return "stats-only"
+    ended = b"atlasRegistrationLevel" in read_start(f"{folder}/{_SAMSEG_LOG}", 4096)
+    return "finished" if ended else "incomplete"
 
 
 def stats_folder(folder: str) -> str:
@@ -86,24 +111,41 @@ def subject_folders(source: PathLike, *, quiet: bool = True) -> list[str]:
     root = os.path.abspath(source)
     if os.path.basename(root) == "stats" and os.path.exists(f"{root}/aseg.stats"):
         return [os.path.dirname(root)]
-    if any(os.path.exists(f"{root}/stats/{names[0]}") for names in STATS_FILES.values()):
+    if any(os.path.exists(f"{root}/stats/{name}") for name in _STATS_NAMES):
         return [root]
-    for home in _HOMES:
-        home = os.path.normpath(os.path.join(root, home))
-        names = sorted(
-            name for name in _entries(home) if not name.startswith(_NOT_PEOPLE) and name != "stats"
-        )
-        limits.check_limit(len(names), limits.SUBJECTS, "entries", home, "Split it into several folders.")
-        found = {name: _scans_in(f"{home}{os.sep}{name}") for name in names}
-        if not any(found.values()):
-            continue
-        bare = [name for name in names if not found[name] and not os.path.isfile(os.path.join(home, name))]
-        # A person's folder with nothing in it is a scan that cannot be used; a folder of logs is not.
-        found |= {name: [os.path.join(home, name)] for name in bare if name.startswith("sub-")}
-        if not quiet and (others := [name for name in bare if not found[name]]):
-            logger.info("%s: no FreeSurfer results in %s.", source, listing(others))
-        return [scan for scans in found.values() for scan in scans]
+    if scans := _scans_of(root, quiet=quiet):
+        return scans
+    homes = iter(_homes(root)[1:])
+    for home in homes:
+        if scans := _scans_of(home, quiet=quiet):
+            if not quiet and (others := [other for other in homes if _scans_of(other)]):
+                logger.warning("Read %s, and not %s. Name the folder that you mean.", home, listing(others))
+            return scans
     return [root] if _is_subject(root) else []
+
+
+def all_subject_folders(dataset: PathLike) -> list[str]:
+    """Return the scans' folders in every SUBJECTS_DIR of a dataset; `subject_folders` has the first's."""
+    return [scan for home in _homes(os.path.abspath(dataset)) for scan in _scans_of(home)]
+
+
+def _homes(root: str) -> list[str]:
+    found = [root, *(str(home) for pattern in _HOMES for home in sorted(Path(root).glob(pattern)))]
+    return list(dict.fromkeys(one for home in found for one in (home, os.path.join(home, "subjects"))))
+
+
+def _scans_of(home: str, *, quiet: bool = True) -> list[str]:
+    names = sorted(name for name in _entries(home) if not name.startswith(_NOT_PEOPLE) and name != "stats")
+    limits.check_limit(len(names), limits.SUBJECTS, "entries", home, "Split it into several folders.")
+    found = {name: _scans_in(f"{home}{os.sep}{name}") for name in names}
+    if not any(found.values()):
+        return []
+    bare = [name for name in names if not found[name] and not os.path.isfile(os.path.join(home, name))]
+    # A person's folder with nothing in it is a scan that cannot be used; a folder of logs is not.
+    found |= {name: [os.path.join(home, name)] for name in bare if name.startswith("sub-")}
+    if not quiet and (others := [name for name in bare if not found[name]]):
+        logger.info("%s: no FreeSurfer results in %s.", home, listing(others))
+    return [scan for scans in found.values() for scan in scans]
 
 
 def scan_name(folder: str) -> str:
@@ -132,14 +174,19 @@ def source_files(sources: Iterable[PathLike]) -> list[Path]:
 
 def _stats_files(folder: str) -> list[str]:
     stats = stats_folder(folder)
-    return [f"{stats}/{name}" for names in STATS_FILES.values() for name in names]
+    return [f"{stats}/{name}" for name in _STATS_NAMES]
 
 
 def _files_of(folder: str) -> Iterator[str]:
-    yield from _stats_files(folder)
-    yield f"{folder}/{TIMEPOINTS_FILE}"
+    # Listing the two folders is quicker than asking after each name.
+    stats = stats_folder(folder)
+    present, beside = _entries(stats), _entries(folder)
+    yield from (f"{stats}/{name}" for name in _STATS_NAMES if name in present)
+    yield from (
+        f"{folder}/{name}" for name in (*SAMSEG_FILES, _SAMSEG_LOG, TIMEPOINTS_FILE) if name in beside
+    )
     markers = sorted(_entries(f"{folder}/scripts"))
-    deciding = [name for name in markers if name.startswith("IsRunning") or name in _ENDINGS]
+    deciding = [name for name in markers if name in LOCKS or name in _ENDINGS]
     # A log is large, and matters only until there is a marker.
     yield from (f"{folder}/scripts/{name}" for name in deciding or sorted(_LOGS))
 
@@ -151,12 +198,15 @@ def _is_subject(folder: str) -> bool:
 
 
 def _scans_in(folder: str) -> list[str]:
-    """The folder itself, or the scans in it where they lie as sub-01/ses-1 or as ses-1/sub-01."""
+    """The folder itself, or the scans in it: sub-01/ses-1, ses-1/sub-01, or Clinica's layout."""
     if _is_subject(folder):
         return [folder]
     inner = "sub-" if os.path.basename(folder).startswith("ses-") else "ses-"
     scans = [os.path.join(folder, name) for name in sorted(_entries(folder)) if name.startswith(inner)]
-    return scans if any(map(_is_subject, scans)) else []
+    if any(map(_is_subject, scans)):
+        return scans
+    places = [f"{scan}/{_CLINICA}" for scan in scans]
+    return [f"{at}/{name}" for at in places for name in sorted(_entries(at)) if name.startswith("sub-")]
 
 
 def _entries(folder: str) -> list[str]:
