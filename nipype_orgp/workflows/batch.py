@@ -15,6 +15,8 @@ OUTCOME = "outcome.json"
 
 
 def run_job(folder: Path) -> int:
+    if (folder / OUTCOME).exists():  # an sbatch that timed out had submitted the job after all
+        return 0
     outcome = {"error": "", "traceback": ""}
     try:
         node, updatehash = loadpkl(folder / NODE)

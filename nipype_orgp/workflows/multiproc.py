@@ -1,7 +1,8 @@
-"""Nipype's MultiProc plugin, made to notice a killed worker and to leave no process behind."""
+"""Nipype's MultiProc plugin, made to keep to a memory limit, notice a killed worker, and leave no process."""
 
 import itertools
 import logging
+import math
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,7 @@ import threading
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from nipype.pipeline.plugins import multiproc
@@ -27,6 +29,8 @@ class MultiProcPlugin(multiproc.MultiProcPlugin):
     def __init__(self, plugin_args: dict[str, Any] | None = None) -> None:
         # A node that asks for more than the machine has runs alone instead of failing the graph.
         super().__init__({"raise_insufficient": False, **(plugin_args or {})})
+        if "memory_gb" not in self.plugin_args:  # Nipype takes 90% of the machine's
+            self.memory_gb: float = min(self.memory_gb, 0.9 * cgroup_memory_gb())
         self.pool.shutdown()
         # Python 3.14 stopped forking on Linux, which makes every worker run the user's script again.
         method = self.plugin_args.get("mp_context", "fork" if sys.platform == "linux" else None)
@@ -71,6 +75,23 @@ class MultiProcPlugin(multiproc.MultiProcPlugin):
         if isinstance(future.exception(), BrokenProcessPool):
             raise _WorkerKilled
         return future.result()
+
+
+def cgroup_memory_gb(root: Path = Path("/")) -> float:
+    """Return the memory that a container or a cluster's job allows this process, or infinity."""
+    limits = [math.inf]
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):  # versions 2 and 1
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            # Every ancestor's limit holds. In a container, only the top one may be there to see.
+            for folder in (own := Path(group.lstrip("/")), *own.parents):
+                with suppress(OSError, ValueError):  # no limit is a missing file, or "max"
+                    limits.append(
+                        int((root / "sys/fs/cgroup" / controllers / folder / name).read_text()) / 2**30
+                    )
+    return min(limits)
 
 
 def _start_worker(workers: Any) -> None:

@@ -42,7 +42,8 @@ def run_workflow(
     work_dir : path
         Where the nodes work. Nipype's log and crash files go there too.
     plugin_args : dict, optional
-        For the plugin. A `status_callback` takes the place of the lines of progress.
+        For the plugin. MultiProc's `memory_gb` is the total that its nodes may use; the default is 90% of the
+        machine's or the container's. A `status_callback` takes the place of the lines of progress.
 
     Returns
     -------
@@ -96,6 +97,10 @@ def run_workflow(
 def _make_plugin(name: str, nprocs: int | None, arguments: dict[str, Any]) -> Any:
     if "sbatch_args" in arguments and name != "SLURM":
         raise InputError("--sbatch-args has no effect without --plugin SLURM. Add that, or leave it out.")
+    if "memory_gb" in arguments and name != "MultiProc":
+        raise InputError(
+            "A total of memory has no effect without --plugin MultiProc. Add that, or leave it out."
+        )
     if name == "MultiProc":
         from joblib import cpu_count
 

@@ -3,16 +3,19 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from nipype import Function, MapNode, Node, Workflow
 
 from nipype_orgp import InputError
 from nipype_orgp.tables import read_excluded
-from nipype_orgp.workflows import init_recon_wf
+from nipype_orgp.workflows import init_recon_wf, slurm
 from nipype_orgp.workflows.running import run_workflow
 from nipype_orgp.workflows.slurm import SlurmPlugin
+from nipype_orgp.workflows.slurm_commands import given_options
 from tests.cluster.lab import orgp, wait_until
 from tests.workflows import toys
 
@@ -197,22 +200,132 @@ def test_a_machine_without_slurm_says_so(lab, no_freesurfer):
         graph(Node(Function(function=allocation), name="node")).run(SlurmPlugin())
 
 
-def test_a_full_queue_is_waited_out_and_squeue_is_not_called_for_each_job(lab, monkeypatch):
-    """With mock commands, since a limit on submitted jobs needs Slurm's accounting database."""
-    mocks = {
-        "sbatch": """echo >> asked; n=$(wc -l < asked)
-            if ((n >= 2 && n <= 6)); then echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1; fi
-            bash "${@: -1}" > /dev/null; echo $n""",
-        "squeue": "echo >> listed",
-        "scancel": "",
-    }
-    (folder := lab.root / "mocks").mkdir()
-    for name, script in mocks.items():
-        (folder / name).write_text(f"#!/bin/bash\n{script}\n")
-        (folder / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-    wf = graph(*(Node(Function(function=allocation), name=name) for name in "ab"))
-    nodes = on_slurm(wf, retry_timeout=0, queue_interval=600)
+@needs_slurm
+def test_a_time_is_asked_for_within_the_partitions_limit_unless_the_user_gives_one(lab):
+    short = f"PartitionName=short{os.getpid()}"
+    subprocess.run(["scontrol", "create", short, "Nodes=ALL", "DefaultTime=1", "MaxTime=1-02:03"], check=True)
+    nodes = []
+    for name, hours, theirs in (
+        ("stated", 1.5, ""),
+        ("capped", 48, ""),
+        ("given", 48, "-t 5"),
+        ("none", None, ""),
+    ):
+        nodes.append(Node(Function(function=allocation), name=name))
+        nodes[-1].plugin_args = {"time_hours": hours, "sbatch_args": theirs}
+    try:
+        on_slurm(graph(*nodes, Node(toys.Toy(does="a"), name="step")), sbatch_args=f"-p short{os.getpid()}")
+        wait_until(lambda: len(jobs_of(lab)) == 5)
+    finally:
+        subprocess.run(["scontrol", "delete", short], check=False)
+    minutes = {job["Name"].partition(".")[0]: int(job["TimeLimit"]) for job in jobs_of(lab)}
+    assert minutes == {"stated": 90, "capped": 26 * 60 + 3, "given": 5, "none": 1, "step": 480}
+
+
+def hog():
+    import os
+    import time
+
+    held = b"x" * (400 << 20)
+    time.sleep(60 if int(os.environ["SLURM_MEM_PER_NODE"]) < 600 else 0)
+    return os.environ["SLURM_MEM_PER_NODE"], len(held)
+
+
+@needs_slurm
+def test_a_job_that_slurm_kills_for_memory_is_told_apart_and_tried_with_more(lab):
+    node = Node(Function(function=hog), name="hog", mem_gb=0.375)
+    with pytest.raises(InputError, match=r"job \d+ for lack of memory. Ask for more than 0.375 GB"):
+        on_slurm(graph(node))
+    node = Node(Function(function=hog), name="hog", mem_gb=0.375)
+    node.plugin_args = {"max_mem_gb": 4}
+    assert on_slurm(graph(node))["hog"].get_output("out")[0] == "768"
+
+
+RUN = 'bash "${@: -1}" > /dev/null'
+
+
+@pytest.fixture
+def mock(lab, monkeypatch):
+    """Scripts in place of Slurm's commands, for what needs an accounting database or an outage."""
+
+    def mock(**scripts):
+        (folder := lab.root / "mocks").mkdir()
+        for name, script in {"squeue": "", "scancel": "", "sinfo": "", **scripts}.items():
+            counted = f'echo "$*" >> {name}.calls; n=$(wc -l < {name}.calls)'
+            (folder / name).write_text(f"#!/bin/bash\n{counted}\n{script}\n")
+            (folder / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+    return mock
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    waits = []
+    monkeypatch.setattr(slurm, "time", SimpleNamespace(sleep=waits.append, monotonic=time.monotonic))
+    return waits
+
+
+def calls(name):
+    return Path(f"{name}.calls").read_text().splitlines() if Path(f"{name}.calls").exists() else []
+
+
+def plain(*names):
+    return graph(*(Node(Function(function=allocation), name=name) for name in names))
+
+
+@pytest.mark.parametrize(
+    "said", ["QOSMaxSubmitJobPerUserLimit", "Unable to contact slurm controller (connect failure)"]
+)
+def test_a_full_queue_or_an_outage_is_waited_out_and_squeue_is_not_called_for_each_job(said, mock, waits):
+    mock(
+        sbatch=f'if ((n >= 2 && n <= 11)); then echo "sbatch: error: {said}" >&2; exit 1; fi; {RUN}; echo $n'
+    )
+    nodes = on_slurm(plain("a", "b"), queue_interval=600, max_tries=2)
     assert all(node.get_output("out") for node in nodes.values())
-    assert Path("asked").read_text() == "\n" * 7
-    assert not Path("listed").exists()
+    assert len(calls("sbatch")) == 12
+    assert waits == [2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+    assert not calls("squeue") and not calls("scancel")
+
+
+def test_with_no_job_alive_the_waiting_ends_after_an_hour(mock, waits):
+    mock(sbatch='echo "Unable to contact slurm controller (connect failure)" >&2; exit 1')
+    with pytest.raises(InputError, match="Unable to contact"):
+        on_slurm(plain("a"))
+    assert 3600 < sum(waits) < 4500
+
+
+def test_an_accounts_time_limit_is_not_waited_for(mock, waits, caplog):
+    said = "QOSMaxWallDurationPerJobLimit: Job violates accounting/QOS policy (job submit limit, ...)"
+    mock(sbatch=f'if [[ $* == *--time=* ]]; then echo "{said}" >&2; exit 1; fi; {RUN}; echo $n')
+    on_slurm(toys.graph("a"))
+    assert "less time than" in caplog.text
+    with pytest.raises(InputError, match="MaxWall"):
+        on_slurm(toys.graph("b"), sbatch_args="--time=9-0")
+    assert not waits
+
+
+def test_jobs_on_other_clusters_are_tracked_and_cancelled_there(mock, caplog):
+    """Both jobs are number 7. The one on `far` starts after five listings, and the other never."""
+    mock(
+        sbatch='if ((n == 1)); then echo "${@: -1}" > script; echo "7;far"; else echo "7;near"; fi',
+        squeue="""[[ $1 == --clusters=* ]] || exit 0
+            echo "CLUSTER: ${1#*=}"; echo "7 Priority"
+            if ((n == 10)); then bash "$(cat script)" > /dev/null; fi""",
+    )
+
+    def interrupt(node, status):
+        assert status != "exception"
+        if status == "end":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        on_slurm(plain("a", "b"), sbatch_args="-M far,near", queue_interval=0, status_callback=interrupt)
+    assert "--clusters=near --state=PENDING 7" in calls("scancel")
+    assert "scancel --clusters=near 7" in caplog.text
+
+
+def test_the_users_own_options_are_found_wherever_sbatch_reads_them(monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "second")
+    given = given_options(["--time-min=5", "-Mfar"], "#!/bin/sh\n#SBATCH -p first --mem-per-cpu 1G # it's so")
+    assert vars(given) == {"time": None, "partition": "second", "clusters": "far", "mem": "1G"}

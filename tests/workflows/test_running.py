@@ -10,6 +10,7 @@ from hypothesis import given, settings, strategies as st
 from nipype import Function, MapNode, Node, Workflow
 
 from nipype_orgp import InputError
+from nipype_orgp.workflows import multiproc
 from nipype_orgp.workflows.running import NodeError, run_workflow
 from tests.cli.support import wait_until
 from tests.workflows.toys import Toy, graph
@@ -125,6 +126,32 @@ def test_a_workers_programs_end_with_the_run(number, tmp_path, pytestconfig):
         # The workers and their program hold the same pipe, which closes only when all of them are gone.
         run.communicate(timeout=60)
     assert run.returncode == -number
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "gb"),
+    [
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": 3 << 30}, 3),
+        ("4:memory:/docker/unseen\n3:cpu:/other\n0::/", {"memory/memory.limit_in_bytes": 1 << 29}, 0.5),
+        ("0::/", {}, float("inf")),
+    ],
+)
+def test_a_cgroups_memory_limit_is_found(groups, files, gb, tmp_path):
+    files = {"proc/self/cgroup": groups, **{f"sys/fs/cgroup/{name}": text for name, text in files.items()}}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert multiproc.cgroup_memory_gb(tmp_path) == gb
+
+
+@pytest.mark.parametrize(("limit", "given", "at_once"), [(1, {}, 1), (9, {"memory_gb": 1}, 1), (9, {}, 2)])
+def test_multiproc_keeps_to_the_memory_that_it_has(limit, given, at_once, tmp_path, monkeypatch):
+    monkeypatch.setattr(multiproc, "cgroup_memory_gb", lambda: limit)
+    wf, events = Workflow(name="large"), []
+    wf.add_nodes([Node(Toy(does="a"), name=name, mem_gb=0.6) for name in "ab"])
+    arguments = {**given, "status_callback": lambda node, status: events.append(status)}
+    run_workflow(wf, plugin="MultiProc", nprocs=2, work_dir=tmp_path, plugin_args=arguments)
+    assert events.index("end") == at_once
 
 
 def test_odd_work_folders_work_or_are_refused_up_front(tmp_path):
