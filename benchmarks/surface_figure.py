@@ -18,16 +18,18 @@ import numpy as np
 from nilearn import datasets, plotting
 from PIL import Image
 
-from nipype_orgp.maps import BrainPainter, load_hemisphere, plot_weights, views, volume
-from nipype_orgp.maps.sheet import DPI, save_figure
+from nipype_orgp.atlases import atlas_features
+from nipype_orgp.maps import BrainPainter, Placement, plot_weights, surface, to_surface, views
+from nipype_orgp.maps.canvas import DPI, save_figure
 
-FEATURES = load_hemisphere("L").features
-VALUES = dict(zip(FEATURES, np.random.default_rng(0).normal(size=len(FEATURES)), strict=True))
+PLACEMENT = Placement(atlas_features("dk", ["thickness"]))
+VALUES = dict(zip(PLACEMENT.features, np.random.default_rng(0).normal(size=34), strict=True))
+VERTICES = to_surface(VALUES).data.parts
 
 
 def ours(path: Path, *, first: bool) -> None:
     if first:
-        for cached in (load_hemisphere, volume.load_segmentation, views.render_views):
+        for cached in (surface.load_hemisphere, views.render_views):
             cached.cache_clear()
     save_figure(plot_weights(VALUES), path)
 
@@ -37,12 +39,12 @@ def nilearn_recipe(path: Path, inches: np.ndarray, *, borders: bool = False) -> 
     figure, rows = plt.subplots(2, 3, figsize=inches, subplot_kw={"projection": "3d"})
     figure.subplots_adjust(0, 0, 0.95, 1, 0, 0)
     limit = max(map(abs, VALUES.values()))
-    for hemi, row in zip(("left", "right"), rows, strict=True):
-        hemisphere, mesh = load_hemisphere(hemi[0].upper()), fsaverage[f"infl_{hemi}"]
+    for hemi, hemisphere, row in zip(("left", "right"), PLACEMENT.hemispheres, rows, strict=True):
+        mesh = fsaverage[f"infl_{hemi}"]
         for view, axes in zip(views.VIEWS, row, strict=True):
             plotting.plot_surf_stat_map(
                 mesh,
-                hemisphere.paint(VALUES),
+                VERTICES[hemi],
                 bg_map=fsaverage[f"sulc_{hemi}"],
                 bg_on_data=True,
                 hemi=hemi,
@@ -54,7 +56,7 @@ def nilearn_recipe(path: Path, inches: np.ndarray, *, borders: bool = False) -> 
                 axes=axes,
             )
             if borders:
-                colours = ["black"] * (len(FEATURES) + 1)
+                colours = ["black"] * (len(VALUES) + 1)
                 plotting.plot_surf_contours(mesh, hemisphere.labels + 1, colors=colours, axes=axes)
     save_figure(figure, path)
     plt.close(figure)
@@ -72,12 +74,12 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         ours(folder / "ours.png", first=True)
         size = Image.open(folder / "ours.png").size
-        inches, painter = np.array(size) / DPI, BrainPainter(VALUES)
+        inches, painter = np.array(size) / DPI, BrainPainter(PLACEMENT)
         jobs: dict[str, Callable[[], object]] = {
             "Nilearn, one call per view": lambda: nilearn_recipe(folder / "nilearn.png", inches),
             "plot_weights, first": lambda: ours(folder / "ours.png", first=True),
             "plot_weights, again": lambda: ours(folder / "ours.png", first=False),
-            "one person's picture (smaller)": lambda: painter.png(VALUES),
+            "one person's picture (smaller)": lambda: painter.png(VALUES, 2),
         }
         if arguments.borders:
             jobs["Nilearn with borders"] = lambda: nilearn_recipe(folder / "lines.png", inches, borders=True)

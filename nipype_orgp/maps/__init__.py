@@ -1,9 +1,8 @@
-"""Values per region on the brain: as GIFTI and NIfTI files, as figures, and as quick pictures."""
+"""Values per region on the brain: as surface and volume images, as figures, and as quick pictures."""
 
 import lazy_loader
 
 FORMATS = ("png", "pdf", "svg")
 
-# Loaded on first use: Matplotlib takes a second to import, and Nilearn's plotting three.
-
+# Loaded on first use: Matplotlib and Nilearn each take a second to import.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,10 +1,10 @@
-from .atlas import scale_limit as scale_limit, unshown as unshown
-from .captions import MEANING as MEANING
-from .cuts import plot_volume as plot_volume
 from .figure import plot_weights as plot_weights
+from .nilearn_plots import plot_volume as plot_volume
 from .painter import BrainPainter as BrainPainter
-from .palette import ABSENT as ABSENT, WALL as WALL, colours as colours
+from .palette import WALL as WALL, colours as colours
+from .placement import Placement as Placement
+from .projection import to_surface as to_surface, to_volume as to_volume
 from .ranking import plot_ranking as plot_ranking
-from .surface import load_hemisphere as load_hemisphere
+from .weights import as_weights as as_weights
 
 FORMATS: tuple[str, ...]

@@ -1,8 +1,7 @@
 """The words that go with each figure."""
 
 from ..errors import listing
-from ..freesurfer.regions import feature_title
-from .atlas import Atlas
+from .placement import Placement
 from .weights import Weights
 
 MEANING = {
@@ -16,26 +15,28 @@ MEANING = {
         "later stages."
     ),
 }
+_GLASS = (
+    "Each point shows the value of largest size along its line of sight through the NIfTI map, so a large "
+    "region can hide a small one."
+)
 _MOST_NAMED = 40
 
 
-def captions(weights: Weights, atlas: Atlas) -> dict[str, str]:
-    """Return the plain-text caption of weights.png, pattern.png and ranking.png, by stem."""
+def captions(weights: Weights, placement: Placement) -> dict[str, str]:
+    """Return the plain-text caption of each figure, by its file's stem."""
     notices = []
     if weights.simulated:
         notices.append("The model was trained on simulated data.")
     if not weights.has_signal:
         notices.append("The model found no signal: these values are noise, and should not be interpreted.")
 
-    places = atlas.places(weights.table.index)
-    chart_only = [feature_title(feature) for feature, place in places.items() if place == "chart"]
     off_atlas = []
-    if chart_only:
+    if chart_only := [weights.title(name) for name in placement.unshown]:
         off_atlas = [
             f"Not on the atlas, and shown in the bar chart only: {listing(chart_only, _MOST_NAMED)}"
             + (" (weights.tsv marks them all)." if len(chart_only) > _MOST_NAMED else ".")
         ]
-    layout = _layout(weights, atlas, set(places.values()))
+    layout = _layout(placement)
     bars = ["Features are ranked by the size of their weight; lines are 95% posterior intervals."]
     if weights.folds is not None:
         bars.append(
@@ -46,25 +47,35 @@ def captions(weights: Weights, atlas: Atlas) -> dict[str, str]:
     return {
         **{kind: " ".join([*notices, meaning, *layout, *off_atlas]) for kind, meaning in MEANING.items()},
         "ranking": " ".join([*notices, *bars, *MEANING.values(), *off_atlas]),
+        "glass": " ".join([*notices, _GLASS, *MEANING.values()]),
     }
 
 
-def _layout(weights: Weights, atlas: Atlas, places: set[str]) -> list[str]:
-    sentences = []
-    if "surface" in places:
-        regions = "the supplied annotations" if atlas.annot else "the Desikan-Killiany regions of fsaverage5"
-        sentences.append(f"Cortical thickness is drawn on {regions}; the medial wall is plain grey.")
-        if weights.dkt and not atlas.annot:
-            sentences.append(
-                "The model uses the DKT atlas, whose borders differ: it has no banks of the superior "
-                "temporal sulcus, frontal pole or temporal pole, and gives that cortex to their neighbours."
+def _layout(placement: Placement) -> list[str]:
+    if not placement.drawn:
+        return ["No feature has a place on the atlas, so the values are drawn as bars."]
+    sentences, atlas, drawn_on = [], placement.atlas, placement.drawn_on
+    if titles := [placement.title(measure).lower() for measure in placement.panels]:
+        regions = (
+            "the supplied annotations" if placement.annot else f"the {drawn_on.title} regions of fsaverage5"
+        )
+        what = (
+            f"{', '.join(titles[:-1])} and {titles[-1]} each have a panel,"
+            if titles[1:]
+            else f"{titles[0]} is"
+        )
+        sentences.append(f"{what.capitalize()} drawn on {regions}; the medial wall is plain grey.")
+        if atlas is not drawn_on and not placement.annot:
+            merged = (
+                one.title.lower() for name, one in drawn_on.regions.items() if name not in atlas.regions
             )
-    if "volume" in places:
-        space = "the supplied segmentation" if atlas.volume else "MNI space"
-        sentences.append(f"Volumes are drawn on slices of {space}, with the left hemisphere on the left.")
-    if not sentences:
-        sentences.append("No feature has a place on the atlas, so the values are drawn as bars.")
-    else:
+            sentences.append(
+                f"The model uses the {atlas.title} atlas, whose borders differ: it merges some regions "
+                f"({listing(merged)}) into their neighbours."
+            )
+    if placement.deep:
+        space = "the supplied segmentation" if placement.volume else "MNI space"
+        sentences.append(f"Subcortical volumes are drawn on slices of {space}, with the left on the left.")
+    if any(len(placement.features[name].sides) > 1 for name in placement.drawn):
         sentences.append("A feature that averages left and right is drawn on both sides.")
-        sentences.append("Any hatched region is not in the model.")
-    return sentences
+    return [*sentences, "Any hatched region is not in the model."]

@@ -4,34 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.figure import Figure
+from matplotlib.colors import Colormap, ListedColormap, Normalize
+from matplotlib.figure import Figure, SubFigure
 
 from ..errors import InputError, listing
-from ..freesurfer.regions import feature_title
 from ..output import PathLike
-from .atlas import Atlas, scale_limit
+from .canvas import DPI, HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, number, shorten, text_width
 from .palette import INK, MUTED, WALL, colours
 from .picture import Picture, hatching
 from .ranking import draw_bars
-from .sheet import (
-    DPI,
-    HEADER,
-    MARGIN,
-    TITLES,
-    UNITS,
-    WIDTH,
-    Sheet,
-    number,
-    shorten,
-    symmetric_ticks,
-    text_width,
-)
-from .weights import Source, Weights, as_weights
+from .weights import Source, as_weights
 
-COLORMAP = ListedColormap(colours(np.linspace(-1, 1, 255), 1) / 255, "orgp")
 _PIXELS = round((WIDTH - 2 * MARGIN) * DPI)
-_SCALE_HEIGHT, _NOTE_HEIGHT = 0.47, 0.15
+SCALE_HEIGHT, _NOTE_HEIGHT = 0.47, 0.15
 
 
 def plot_weights(
@@ -41,95 +26,125 @@ def plot_weights(
     title: str | None = None,
     label: str | None = None,
     limit: float | None = None,
+    cmap: str | Colormap | None = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    figure: Figure | SubFigure | None = None,
     volume: PathLike | None = None,
     annot: Sequence[PathLike] | None = None,
 ) -> Figure:
     """Draw a model's weights, or any value per region, on the brain. Needs no display and no network.
 
-    source: a model, the path of its file, or a mapping such as {"entorhinal": -1, "Left-Amygdala": 0.4}.
-    kind: for a model, "weights" or "pattern".
-    title, label: the text above the figure, and that of the colour scale.
-    limit: the scale runs from -limit to limit; by default, to the largest value drawn.
-    volume, annot: your own aparc+aseg, and (lh, rh) annotations, in place of the packaged atlases.
+    Each cortical measure gets a panel of six views, and subcortical volumes a row of slices. Names that the
+    atlas lacks are listed under the scale. If it has none of them, the figure is a bar chart.
 
-    Names that the atlas lacks are listed under the scale. If it has none of them, the figure is a bar chart.
+    Parameters
+    ----------
+    source
+        A model, the path of its file, a fitted `StagingClassifier`, an `OrdinalGP` fitted on a DataFrame, or
+        a mapping from regions' names to numbers.
+    kind : {"weights", "pattern"}
+        Which of a model's maps.
+    title, label : str, optional
+        The text above the figure, and that of the colour scale.
+    limit : float, optional
+        The scale runs from -limit to limit; by default, to the largest value drawn.
+    cmap : str or Colormap, optional
+        By default blue below 0, white at 0 and red above.
+    vmin, vmax : float, optional
+        The ends of the scale, in place of those of `limit`. A positive `vmax` alone gives a symmetric one.
+    figure : Figure or SubFigure, optional
+        Draw in this, scaled to fit, and not in a new figure.
+    volume, annot : optional
+        The paths of your own aparc+aseg, and of (lh, rh) annotations, in place of the packaged atlases.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = plot_weights({"entorhinal": 3.1, "Left-Amygdala": 2.4}, cmap="viridis", vmin=0, label="t")
     """
-    return draw_map(as_weights(source), Atlas(volume, annot), kind, title=title, label=label, limit=limit)
-
-
-def draw_map(
-    weights: Weights,
-    atlas: Atlas,
-    kind: str,
-    *,
-    title: str | None = None,
-    label: str | None = None,
-    limit: float | None = None,
-) -> Figure:
-    values = weights.values(kind)
+    weights = as_weights(source)
+    values, placement = weights.values(kind), weights.placement(volume, annot)
     if limit is not None and not 0 < limit < np.inf:
         raise InputError(f"The limit of the colour scale must be a positive number, not {limit}.")
     if title is None:
         title = TITLES[kind] if weights.classes else ""
     if label is None:
         label = UNITS[kind] if weights.classes else "Value"
-    picture = Picture(values.index, _PIXELS, atlas, text_height=42)
-    if not picture.features:
-        return draw_bars(weights, kind, f"{title or 'Values'} (no feature is on the atlas)", label)
+    if not placement.drawn:
+        title = f"{title or 'Values'} (no feature is on the atlas)"
+        return draw_bars(weights, kind, title, label, figure=figure)
 
-    drawn = values[picture.features].to_numpy()
-    limit = limit or scale_limit(values, atlas, has_signal=weights.has_signal)
-    rest = values.drop(picture.features).sort_values(key=abs, ascending=False)
+    limit = limit or placement.limit(values.to_dict(), has_signal=weights.has_signal)
+    scale, drawn = colour_scale(limit, cmap, vmin, vmax), values[placement.drawn].to_numpy()
+    picture = Picture(placement, _PIXELS, text_height=42)
+    rest = values[placement.unshown].sort_values(key=abs, ascending=False)
     top = HEADER if title else HEADER * (weights.simulated or not weights.has_signal)
     bottom = top + len(picture.owner) / DPI
-    footer = (0.03 if picture.pockets else _SCALE_HEIGHT) + _NOTE_HEIGHT * bool(len(rest))
-    sheet = Sheet(bottom + footer, title, weights)
+    footer = (0.03 if picture.pockets else SCALE_HEIGHT) + _NOTE_HEIGHT * bool(len(rest))
+    canvas = Canvas(bottom + footer, title, weights, figure)
 
-    sheet.image(MARGIN, top, picture.rgba(drawn, limit))
+    canvas.image(MARGIN, top, picture.rgba(255 * scale.to_rgba(drawn)[:, :3]))
     for text, x, y, strong in picture.labels:
         style = {"weight": "bold"} if strong else {"color": MUTED}
-        sheet.text(MARGIN + x / DPI, top + y / DPI, text.replace("-", "\N{MINUS SIGN}"), ha="center", **style)
+        canvas.text(
+            MARGIN + x / DPI, top + y / DPI, text.replace("-", "\N{MINUS SIGN}"), ha="center", **style
+        )
 
-    beyond = bool(np.abs(drawn).max() > limit)
+    low, high = scale.get_clim()
+    extend = "both" if drawn.min() < low or drawn.max() > high else "neither"
     if picture.pockets:
         x, above, below = np.array(picture.pockets) / DPI + (MARGIN, top, top)
-        _add_scale(sheet, x, below + 0.17, limit, label, beyond)
-        _add_key(sheet, x - 0.4, above + 0.14, picture)
+        add_scale(canvas, x, below + 0.17, scale, label, extend)
+        _add_key(canvas, x - 0.4, above + 0.14, picture)
     else:
-        _add_scale(sheet, WIDTH / 2, bottom + 0.07, limit, label, beyond)
-        _add_key(sheet, WIDTH / 2 + 1.4, bottom + 0.07, picture)
+        add_scale(canvas, WIDTH / 2, bottom + 0.07, scale, label, extend)
+        _add_key(canvas, WIDTH / 2 + 1.4, bottom + 0.07, picture)
     if len(rest):
         named = [
-            f"{shorten(feature_title(name), 6, 1.6)} ({number(value)})" for name, value in rest[:6].items()
+            f"{shorten(weights.title(name), 6, 1.6)} ({number(value)})" for name, value in rest[:6].items()
         ]
         more = [""] * (len(rest) - len(named))
         notes = (f"Not on the atlas: {listing(named + more, most)}" for most in range(len(named), 0, -1))
         note = next(note for note in notes if text_width(note, 6) < WIDTH - 0.3)
-        sheet.text(WIDTH / 2, sheet.height - 0.09, note, size=6, color=MUTED, ha="center")
-    return sheet.figure
+        canvas.text(WIDTH / 2, canvas.height - 0.09, note, size=6, color=MUTED, ha="center")
+    return canvas.figure
 
 
-def _add_scale(sheet: Sheet, centre: float, top: float, limit: float, label: str, beyond: bool) -> None:
-    bar = sheet.figure.colorbar(
-        ScalarMappable(Normalize(-limit, limit), COLORMAP),
-        sheet.axes(centre - 0.98, top, 1.96, 0.09),
-        orientation="horizontal",
-        extend="both" if beyond else "neither",
-    )
-    symmetric_ticks(bar.ax, limit)
-    bar.ax.spines["outline"].set(linewidth=0.5, edgecolor=MUTED)
-    sheet.text(centre, top + 0.31, shorten(label, 7, 2.25), ha="center")
+def colour_scale(
+    limit: float, cmap: str | Colormap | None = None, vmin: float | None = None, vmax: float | None = None
+) -> ScalarMappable:
+    high = limit if vmax is None else vmax
+    low = vmin if vmin is not None else -high if high > 0 else -limit
+    if not -np.inf < low < high < np.inf:
+        raise InputError(f"The colour scale would run from {low:g} to {high:g}. Give a vmin below vmax.")
+    if cmap is None:  # white stays at 0, wherever the ends are
+        cmap = ListedColormap(colours(np.linspace(low, high, 255), max(-low, high)) / 255, "orgp")
+    return ScalarMappable(Normalize(low, high), cmap)
 
 
-def _add_key(sheet: Sheet, x: float, top: float, picture: Picture) -> None:
+def add_scale(
+    canvas: Canvas, centre: float, top: float, scale: ScalarMappable, label: str, extend: str = "neither"
+) -> None:
+    axes = canvas.axes(centre - 0.98, top, 1.96, 0.09)
+    axes.figure.colorbar(scale, axes, orientation="horizontal", extend=extend)
+    canvas.round_ticks(axes, *scale.get_clim())
+    axes.spines["outline"].set(linewidth=0.5, edgecolor=MUTED)
+    canvas.text(centre, top + 0.31, shorten(label, 7, 2.25), ha="center")
+
+
+def _add_key(canvas: Canvas, x: float, top: float, picture: Picture) -> None:
     diagonal = np.add.outer(np.arange(27), np.arange(54))
     swatches = {}
     if picture.has_absent:
         swatches["Not included"] = hatching(diagonal, _PIXELS)
-    if picture.has_surfaces:
+    if picture.pockets:
         swatches["Medial wall"] = np.full(diagonal.shape, WALL[0] / 255)
     for row, (meaning, swatch) in enumerate(swatches.items()):
         y = top + 0.15 * row
         grey = np.pad(255 * swatch, 1, constant_values=90)
-        sheet.image(x, y, np.dstack([grey, grey, grey, np.full_like(grey, 255)]).astype(np.uint8))
-        sheet.text(x + 0.24, y + 0.045, meaning, size=6.5, color=INK)
+        canvas.image(x, y, np.dstack([grey, grey, grey, np.full_like(grey, 255)]).astype(np.uint8))
+        canvas.text(x + 0.24, y + 0.045, meaning, size=6.5, color=INK)

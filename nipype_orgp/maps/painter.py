@@ -1,15 +1,14 @@
 """The same brain picture for many people, at a few milliseconds each."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from .atlas import Atlas, largest
 from .palette import colours
-from .parcels import Values
 from .picture import Picture
+from .placement import Placement
 
 # A byte per pixel compresses several times faster than RGB. Its 256 colours go to 19 steps of the scale
 # and to grey, at 12 and 28 brightnesses; most of these are in the range of the sulcal shading.
@@ -25,10 +24,9 @@ _PALETTE = (
 class BrainPainter:
     """Render the views once for a model's features; then `png` colours them for one person."""
 
-    def __init__(self, features: Iterable[str], width: int = 1200) -> None:
-        picture = Picture(features, width, Atlas(), text_height=width // 28)
+    def __init__(self, placement: Placement, width: int = 1200) -> None:
+        picture = Picture(placement, width, text_height=width // 28)
         self._features = picture.features
-        self.empty = not picture.features
         self.size = (width, len(picture.owner))
         self._owner = picture.owner.astype(np.intp)
 
@@ -43,11 +41,10 @@ class BrainPainter:
         )
         self._shade = np.where(self._owner < len(self._features), shade, grey)
 
-    def png(self, values: Values, limit: float | None = None) -> bytes:
-        """Draw a value for each feature, on a scale from -limit to limit (default: the largest drawn)."""
-        numbers = dict(values.items())
-        drawn = np.array([numbers[feature] for feature in self._features], float)
-        steps = np.round((np.clip(drawn / (limit or largest(drawn)), -1, 1) + 1) * (_STEPS // 2))
+    def png(self, values: Mapping[str, float], limit: float) -> bytes:
+        """Draw a value for each feature, on a scale from -limit to limit."""
+        drawn = np.array([values[feature] for feature in self._features], float)
+        steps = np.round((np.clip(drawn / limit, -1, 1) + 1) * (_STEPS // 2))
         first = (np.append(steps, [_STEPS]) * len(_SHADES)).astype(np.uint8)
         image = Image.fromarray(first.take(self._owner) + self._shade)
         image.putpalette(_PALETTE)

@@ -1,4 +1,4 @@
-"""A hemisphere's mesh, sulcal shading and regions: fsaverage5 with Desikan-Killiany, or a user's own."""
+"""A hemisphere's mesh, sulcal shading and regions: an atlas on fsaverage5, or a user's own."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,12 +6,15 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from nilearn.datasets import fetch_surf_fsaverage
 from numpy.typing import NDArray
 
+from ..atlases import Atlas
+from ..atlases.atlas import DATA
 from ..errors import InputError
 from ..output import PathLike
-from .parcels import Parcel, Values, parcel_values
-from .shipped import ATLASES, nilearn_file
+from .region_names import cortical_region
+from .tile import Parcel
 
 SIDES = {"L": "left", "R": "right"}
 # fsaverage5, 6 and 7 are nested: each one's first vertices are the coarser one's.
@@ -36,19 +39,11 @@ class Hemisphere:
         """The annotation at `vertices`."""
         return self.annotation[: len(self.vertices)]
 
-    @property
-    def features(self) -> tuple[str, ...]:
-        return tuple(f"{parcel.name}_thickness" for parcel in self.parcels)
-
-    def paint(self, values: Values) -> NDArray[np.float32]:
-        """Return a value per vertex of the annotation: NaN on the medial wall and outside the model."""
-        return np.append(parcel_values(values, self.parcels), np.float32("nan"))[self.annotation]
-
 
 @cache
-def load_hemisphere(side: str) -> Hemisphere:
-    """Return hemisphere "L" or "R" of fsaverage5, with the Desikan-Killiany regions."""
-    return read_hemisphere(side, ATLASES / f"{side.lower()}h.aparc.annot")
+def load_hemisphere(side: str, atlas: Atlas) -> Hemisphere:
+    """Return hemisphere "L" or "R" of fsaverage5, with the regions of a packaged atlas."""
+    return read_hemisphere(side, DATA / f"{side.lower()}h.{atlas.annot}.annot")
 
 
 def read_hemisphere(side: str, annot: PathLike) -> Hemisphere:
@@ -65,7 +60,7 @@ def read_hemisphere(side: str, annot: PathLike) -> Hemisphere:
         ) from error
     regions, indices = np.unique(names, return_inverse=True)
     cortical = np.array([name.casefold() not in _WALL_NAMES for name in regions], bool)
-    parcels = tuple(Parcel(str(name), side, "thickness") for name in regions[cortical])
+    parcels = tuple(Parcel(cortical_region(str(name)), side) for name in regions[cortical])
     annotation = np.where(cortical, np.cumsum(cortical) - 1, -1)[indices]
 
     on_fsaverage = len(labels) in _FSAVERAGE_SIZES
@@ -83,11 +78,10 @@ def read_hemisphere(side: str, annot: PathLike) -> Hemisphere:
 
 
 def _fsaverage5(side: str) -> tuple[NDArray, NDArray, NDArray]:
+    paths = fetch_surf_fsaverage("fsaverage5")  # which comes with Nilearn, so nothing is downloaded
     (inflated, faces), (pial, _), (depth,) = (
-        [array.data for array in nib.GiftiImage.from_filename(path).darrays]
-        for path in (
-            nilearn_file(f"fsaverage5/{what}_{SIDES[side]}.gii.gz") for what in ("infl", "pial", "sulc")
-        )
+        [array.data for array in nib.GiftiImage.from_filename(paths[f"{what}_{SIDES[side]}"]).darrays]
+        for what in ("infl", "pial", "sulc")
     )
     return _INFLATION * inflated + (1 - _INFLATION) * pial, faces, depth
 

@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from .parcels import Parcel
 
 #: In place of a parcel's index: tissue that is no region, such as the medial wall; and the page.
 TISSUE, PAGE = -1, -2
 #: Regions are found on a grid this many times finer than the pixels, for borders without stairs.
 FINE = 2
 _LINE_BRIGHTNESS = 0.2
+
+
+class Parcel(NamedTuple):
+    """One side of one region of an atlas."""
+
+    name: str
+    side: str  # "L", "R", or "" on the midline
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ def render_views(hemisphere: Hemisphere, width: int, line: int) -> tuple[Tile, .
     neighbours = incidence.T @ incidence
     normals = neighbours @ (incidence.T @ face_normals)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-    labels, margins = _contests(hemisphere, neighbours)
+    labels, margins = _candidate_regions(hemisphere, neighbours)
     scale = FINE * (width - 2 * _MARGIN) / np.ptp(vertices[:, 1])
 
     tiles = []
@@ -66,7 +66,7 @@ def render_views(hemisphere: Hemisphere, width: int, line: int) -> tuple[Tile, .
     return tuple(tiles)
 
 
-def _contests(hemisphere: Hemisphere, neighbours: sparse.csr_array) -> tuple[NDArray, NDArray]:
+def _candidate_regions(hemisphere: Hemisphere, neighbours: sparse.csr_array) -> tuple[NDArray, NDArray]:
     """Return each face's three likeliest regions (m, 3), and the first's lead over the others (m, 3, 2).
 
     A region's membership, 1 on its vertices and 0 elsewhere, is blurred over the mesh. A point goes to the

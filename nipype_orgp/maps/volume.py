@@ -5,20 +5,14 @@ from functools import cache, cached_property
 
 import nibabel as nib
 import numpy as np
+from nilearn.datasets import load_mni152_template
 from numpy.typing import NDArray
 
+from ..atlases import ASEG, Atlas, cortical_atlases, load_atlas
+from ..atlases.atlas import DATA
 from ..errors import InputError
-from ..freesurfer.regions import REGIONS
 from ..output import PathLike
-from .parcels import Parcel, Values, parcel_values
-from .shipped import ATLASES, nilearn_file
-
-_PARCELS = {
-    label: Parcel(region.name, side, region.kind)
-    for region in REGIONS
-    for label, side in zip(region.labels, "LR" if region.paired else [""], strict=False)
-}
-_TEMPLATE = "mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
+from .tile import Parcel
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +22,25 @@ class Segmentation:
     space: str  # NIfTI's name for what the affine maps to
 
     @cached_property
-    def parcels(self) -> dict[int, Parcel]:
-        """The regions that this volume holds, by label."""
-        present = np.zeros(2**16, bool)
-        present[self.ids] = True
-        return {label: parcel for label, parcel in _PARCELS.items() if present[label]}
+    def deep(self) -> dict[int, Parcel]:
+        """The subcortical regions that this volume holds, by label."""
+        return self._parcels(load_atlas(ASEG))
 
     @cached_property
-    def deep(self) -> dict[int, Parcel]:
-        """Those of `parcels` that are not cortex."""
-        return {label: parcel for label, parcel in self.parcels.items() if parcel.kind == "volume"}
+    def ribbon(self) -> dict[int, Parcel]:
+        """Its regions of the cortex, by label."""
+        return self._parcels(*cortical_atlases())
 
-    def paint(self, values: Values) -> NDArray[np.float32]:
-        """Return a value per voxel: NaN in a region outside the model, and 0 where there is no region."""
-        by_label = np.zeros(2**16, np.float32)
-        by_label[list(self.parcels)] = parcel_values(values, list(self.parcels.values()))
-        return by_label[self.ids]
+    def _parcels(self, *atlases: Atlas) -> dict[int, Parcel]:
+        present = np.zeros(2**16, bool)
+        present[self.ids] = True
+        return {
+            label: Parcel(region.name, side)
+            for atlas in atlases
+            for region in atlas.regions.values()
+            for label, side in zip(region.labels, [""] if region.midline else "LR", strict=False)
+            if present[label]
+        }
 
     @cached_property
     def upright(self) -> "Segmentation":
@@ -64,22 +61,17 @@ class Segmentation:
             # The midline passes between the hemispheres, so the slices around it lend an outline.
             around = self.ids.take(index + np.arange(-4, 5), axis, mode="clip").any(axis)
             return np.where(ids > 0, 0.6, 0.8 * around)
-        template, affine = _template()
+        image = load_mni152_template(1)
+        template, affine = np.asarray(image.dataobj), image.affine
         voxels = np.insert(np.indices(ids.shape), axis, index, axis=0).transpose(1, 2, 0)
         places = nib.affines.apply_affine(np.linalg.solve(affine, self.affine), voxels).round().astype(int)
         inside = ((places >= 0) & (places < template.shape)).all(-1)
-        return template[tuple(np.moveaxis(places * inside[..., None], -1, 0))] * inside / template.max()
+        return template[tuple(np.moveaxis(places * inside[..., None], -1, 0))] * inside
 
 
 @cache
-def _template() -> tuple[NDArray, NDArray[np.float64]]:
-    image = nib.Nifti1Image.from_filename(nilearn_file(_TEMPLATE))
-    return np.asarray(image.dataobj), image.affine
-
-
-@cache
-def load_segmentation() -> Segmentation:
-    image = nib.as_closest_canonical(nib.load(ATLASES / "aparc+aseg.nii.gz"))
+def load_segmentation(name: str) -> Segmentation:
+    image = nib.as_closest_canonical(nib.load(DATA / name))
     return Segmentation(np.asarray(image.dataobj), image.affine, "mni")
 
 
@@ -104,6 +96,6 @@ def read_segmentation(path: PathLike) -> Segmentation:
         codes = (image.header.get_value_label(f"{form}_code") for form in ("sform", "qform"))
         space = next((code for code in codes if code != "unknown"), "aligned")
     segmentation = Segmentation(ids, image.affine, space)
-    if not segmentation.parcels:
+    if not (segmentation.deep or segmentation.ribbon):
         raise InputError(f"{path} holds none of FreeSurfer's regions. {remedy}")
     return segmentation

@@ -1,20 +1,32 @@
 """What gets drawn: a model's weights with what a reader must know about them, or a user's own values."""
 
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from ..atlases import Feature
 from ..errors import InputError, listing
 from ..output import PathLike
-from .parcels import Values
+from .placement import Placement
+from .region_names import match_name
 
 if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
     from ..model import Model
 
-Source: TypeAlias = "Model | PathLike | Values | Weights"
+
+class Values(Protocol):
+    """A number per region's name: a mapping, or a pandas Series."""
+
+    def items(self) -> Iterable[tuple[str, float]]: ...
+
+
+Source: TypeAlias = "Model | BaseEstimator | PathLike | Values | Weights"
 #: Each kind of map, and its column of weights.tsv.
 KINDS = {"weights": "weight", "pattern": "pattern"}
 
@@ -23,40 +35,65 @@ KINDS = {"weights": "weight", "pattern": "pattern"}
 class Weights:
     #: By feature: `weight`; from a model, `weight_sd`, `pattern` and `block`; with folds, two columns more.
     table: pd.DataFrame
+    features: dict[str, Feature]
     classes: tuple[str, ...] = ()  # none for a user's own values
     simulated: bool = False
     has_signal: bool = True
-    dkt: bool = False
     folds: pd.DataFrame | None = None  # a row per fold and a column per feature
+    _placements: dict[str, Placement] = field(default_factory=dict)
 
     def values(self, kind: str) -> "pd.Series[float]":
         if kind not in KINDS:
             raise InputError(f"There is no kind of map called {kind!r}. Choose 'weights' or 'pattern'.")
+        if self.classes and KINDS[kind] not in self.table:
+            raise InputError("An OrdinalGP keeps no activation pattern. Fit a StagingClassifier to draw one.")
         return self.table[KINDS[kind] if self.classes else "weight"]
+
+    def title(self, name: str) -> str:
+        """A user's own values keep their names, since they may be of anything."""
+        return self.features[name].title if self.classes else name
+
+    def placement(self, volume: PathLike | None = None, annot: Sequence[PathLike] | None = None) -> Placement:
+        """Place the features; each of a user's atlases is read only once."""
+        return self._placements.setdefault(
+            repr((volume, annot)), Placement(self.features.values(), volume, annot)
+        )
 
 
 def as_weights(source: Source, fold_weights: PathLike | pd.DataFrame | None = None) -> Weights:
-    """Take a model, the path of its file, or a number per region name."""
+    """Take a model, the path of its file, a fitted estimator, or a number per region's name."""
     if isinstance(source, Weights):
         return source
     if isinstance(source, str | os.PathLike):
         from ..model import load_model
 
         source = load_model(source)
+    model: Any = getattr(source, "model_", source)
     if hasattr(source, "items"):
         return _own_values(source)
-    if not hasattr(source, "weights"):
+    if hasattr(model, "coef_sd_") and hasattr(model, "feature_names_in_"):
+        table = pd.DataFrame({"weight": model.coef_, "weight_sd": model.coef_sd_}, model.feature_names_in_)
+        features = {name: match_name(name) for name in table.index}
+        classes, simulated, has_signal = map(str, model.order_), False, model.has_signal_
+    elif hasattr(model, "feature_types"):
+        table = model.weights().set_index("feature")[["weight", "weight_sd", "pattern", "block"]]
+        # A column that no packaged atlas knows may still name a region, as of a user's own annotation.
+        features = {
+            name: match_name(name) if one.block == "mri" and not one.measure else one
+            for name, one in model.feature_types.items()
+        }
+        classes, simulated, has_signal = model.classes, model.simulated, model.has_signal
+    else:
         raise InputError(
-            f"Cannot draw a {type(source).__name__}. Give a model, its file, or a dict of regions."
+            f"Cannot draw this {type(source).__name__}. Give a model, its file, a dict of regions, or an "
+            "estimator of this package that was fitted on a DataFrame with named columns."
         )
-    table = source.weights().set_index("feature")[["weight", "weight_sd", "pattern", "block"]]
     folds = None if fold_weights is None else _read_folds(fold_weights, list(table.index))
     if folds is not None:
         table = table.assign(
             fold_sd=folds.std(), sign_stability=(np.sign(folds) == np.sign(table["weight"])).mean()
         )
-    dkt = "DKT" in str(source.provenance.get("atlas"))
-    return Weights(table, tuple(source.classes), source.simulated, source.has_signal, dkt, folds)
+    return Weights(table, features, tuple(classes), simulated, has_signal, folds)
 
 
 def _own_values(values: Values) -> Weights:
@@ -75,7 +112,7 @@ def _own_values(values: Values) -> Weights:
     column = pd.Series(numbers, dtype=float).dropna()
     if column.empty:
         raise InputError("There are no values to draw. Give a number for at least one region.")
-    return Weights(column.to_frame("weight"))
+    return Weights(column.to_frame("weight"), {name: match_name(name) for name in column.index})
 
 
 def _read_folds(source: PathLike | pd.DataFrame, features: list[str]) -> pd.DataFrame | None:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .wording import number
+from .formatting import number
 
 
 @dataclass(frozen=True)

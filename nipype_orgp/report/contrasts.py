@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from ..cohort.values import is_number
-from .wording import Result, series
+from .formatting import Result, series
 
 _LONGEST = 20
 

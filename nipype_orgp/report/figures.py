@@ -11,10 +11,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from .colours import ACCENT, INK, MUTED, UNTRAINED, class_colours
 from .contrasts import contrast_title, distinct_contrasts, numbered, side_names, span
 from .findings import comparisons
-from .palette import ACCENT, INK, MUTED, UNTRAINED, class_colours
-from .wording import Result, count, estimate, interval, number, p_value, percent, sentence
+from .formatting import Result, count, estimate, interval, number, p_value, percent, sentence
 
 WIDTH = 3.5
 #: Past these, a seeded sample of people is drawn. Boxes and statistics always use everyone.

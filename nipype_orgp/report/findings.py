@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .contrasts import contrast_title, span
-from .wording import MEASURES, Result, count, p_value, series, with_interval
+from .formatting import MEASURES, Result, count, p_value, series, with_interval
 
 
 def headline(metrics: Result) -> str:

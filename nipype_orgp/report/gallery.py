@@ -11,9 +11,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from ..maps import FORMATS
 from . import figures
+from .colours import INK, MUTED
 from .contrasts import distinct_contrasts
-from .palette import INK, MUTED
-from .wording import Result
+from .formatting import Result
 
 FOLDER = "figures"
 _DESIGNS = ("cross_validation", "independent", "pooled")

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
-from ..freesurfer.regions import BY_FEATURE, feature_title
+from ..atlases import ASEG, FRACTION, MEASURES, Feature, load_atlas
 from ..model import Model
 from .contrasts import distinct_contrasts
-from .wording import Result, class_name, count, people, series
+from .formatting import Result, class_name, count, people, series
 
 REFERENCES = {
     "Chu and Ghahramani, 2005": "Chu W, Ghahramani Z (2005). Gaussian processes for ordinal regression. "
@@ -15,6 +15,9 @@ REFERENCES = {
     "Desikan et al., 2006": "Desikan RS, Ségonne F, Fischl B, et al. (2006). An automated labeling system "
     "for subdividing the human cerebral cortex on MRI scans into gyral based regions of interest. "
     "NeuroImage 31:968-980. doi:10.1016/j.neuroimage.2006.01.021",
+    "Destrieux et al., 2010": "Destrieux C, Fischl B, Dale A, Halgren E (2010). Automatic parcellation of "
+    "human cortical gyri and sulci using standard anatomical nomenclature. NeuroImage 53:1-15. "
+    "doi:10.1016/j.neuroimage.2010.06.010",
     "Doyle et al., 2014": "Doyle, Westman, Marquand, et al. (2014). Predicting progression of Alzheimer's "
     "disease using ordinal regression. PLoS ONE 9(8).",
     "Fischl, 2012": "Fischl B (2012). FreeSurfer. NeuroImage 62:774-781. "
@@ -28,6 +31,8 @@ REFERENCES = {
     "Johnson et al., 2007": "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray "
     "expression data using empirical Bayes methods. Biostatistics 8:118-127. "
     "doi:10.1093/biostatistics/kxj037",
+    "Klein and Tourville, 2012": "Klein A, Tourville J (2012). 101 labeled brain images and a consistent "
+    "human cortical labeling protocol. Frontiers in Neuroscience 6:171. doi:10.3389/fnins.2012.00171",
 }
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy"}
 
@@ -67,26 +72,35 @@ def _sample(metrics: Result) -> Iterator[str]:
 
 
 def _features(model: Model, metrics: Result, versions: set[str]) -> Iterator[str]:
-    kinds = [BY_FEATURE[name].kind if name in BY_FEATURE else "" for name in model.blocks["mri"]]
+    mri = [one for one in model.feature_types.values() if one.block == "mri"]
+    known_features = [one for one in mri if one.atlas]
+    families: dict[tuple[str, str, str], list[Feature]] = {}
+    for one in known_features:
+        families.setdefault((one.atlas, one.measure, one.unit), []).append(one)
     parts = []
-    if n := kinds.count("thickness"):
-        dkt = model.provenance["atlas"] == "DKT"
-        atlas = "the DKT atlas" if dkt else "the Desikan-Killiany atlas (Desikan et al., 2006)"
-        parts.append(f"the mean cortical thickness of {count(n, 'region')} of {atlas}")
-    if n := kinds.count("volume"):
-        parts.append(f"{count(n, 'regional volume')} divided by intracranial volume")
+    for (name, measure, unit), group in families.items():
+        n, atlas = len({one.region for one in group}), load_atlas(name)
+        what = f"the {MEASURES[measure].title} of {count(n, 'region')} of the {atlas.title} atlas"
+        part = count(n, "regional volume") if name == ASEG else f"{what} ({atlas.citation})"
+        parts.append(part + " divided by intracranial volume" * (unit == FRACTION))
     if parts:
         known = series(sorted(versions - {""}))
         unknown = "version not recorded" + " for some scans" * bool(known) if "" in versions else ""
         source = f"from FreeSurfer ({'; '.join(filter(None, [known, unknown, 'Fischl, 2012']))})"
         if metrics["simulated"]:
             source = "simulated in the format of FreeSurfer (Fischl, 2012)"
-        yield f"Features, {source}, were {series(parts)}, with left and right averaged."
-    if n := kinds.count(""):
+        sides = {
+            "kept apart" if one.hemisphere else "averaged"
+            for one in known_features
+            if not one.anatomy.midline
+        }
+        how = f", with left and right {sides.pop()}" if len(sides) == 1 else ""
+        yield f"Features, {source}, were {series(parts)}{how}."
+    if n := len(mri) - len(known_features):
         yield f"The features included {count(n, 'table column')}, used as supplied."
     if absent := metrics["cohort"]["absent"]:
-        names = f" ({series(map(feature_title, absent))})" if len(absent) <= 5 else ""
-        yield f"The data lacked {len(absent)} of the 57 standard features{names}."
+        names = f" ({series(absent)})" if len(absent) <= 5 else ""
+        yield f"The data lacked {len(absent)} of the features asked for{names}."
     if extra := [f"{name} ({count(len(block), 'feature')})" for name, block in model.blocks.items()][1:]:
         yield f"We added {series(extra)}; each block of features had its own prior variance."
     if model.site:

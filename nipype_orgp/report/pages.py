@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from .. import __version__
-from . import wording
-from .palette import brain_scale
+from . import formatting
+from .colours import brain_scale
 
 _FILTERS = ("number", "count", "people", "percent", "chance", "p_value", "series", "sentence", "class_name")
 
@@ -22,13 +22,13 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     for name in _FILTERS:
-        environment.filters[name] = getattr(wording, name)
+        environment.filters[name] = getattr(formatting, name)
     environment.filters["inline"] = _inline
     environment.globals.update(
         version=__version__,
-        estimate=wording.estimate,
-        interval=wording.interval,
-        with_interval=wording.with_interval,
+        estimate=formatting.estimate,
+        interval=formatting.interval,
+        with_interval=formatting.with_interval,
         brain_scale=brain_scale(),
     )
     return environment

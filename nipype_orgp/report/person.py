@@ -10,14 +10,13 @@ import pandas as pd
 
 from .. import maps
 from ..errors import listing
-from ..freesurfer import feature_title
 from ..model import FLAGS, Model
 from ..output import PathLike
 from ..progress import track
 from .axis import Axis
-from .names import page_names
+from .colours import class_colours
+from .page_names import page_names
 from .pages import render
-from .palette import class_colours
 from .trajectory import Trajectory, Visit, latest
 
 LARGEST = 8
@@ -90,12 +89,13 @@ def write_personal_pages(
     names = page_names(people)
     frame, constant = model.contributions(table)
     contributions, features = frame.to_numpy(), list(frame.columns)
-    titles = [*map(feature_title, features), "Constant"]
+    weights = maps.as_weights(model)
+    titles, placement = [*map(weights.title, features), "Constant"], weights.placement()
     probabilities = predictions[[f"p_{name}" for name in model.classes]].to_numpy()
     ranges = predictions[["class_low", "class_high"]].to_numpy()
     groups = _training_groups(model)
     extent = [end for centiles in groups.values() for end in centiles[[0, -1]]]
-    painter = maps.BrainPainter(features)
+    painter = maps.BrainPainter(placement) if placement.drawn else None
     shared = {
         "model": model,
         "colours": class_colours(model.classes),
@@ -103,7 +103,8 @@ def write_personal_pages(
         "prior": None if prevalence is None else np.divide(prevalence, np.sum(prevalence)).tolist(),
         "meanings": FLAGS,
         "sizes": dict(zip(model.classes, model.class_counts.tolist(), strict=True)),
-        "unshown": listing(map(feature_title, maps.unshown(features)), 5),
+        "unshown": listing(map(weights.title, placement.unshown), 5),
+        "sided": any(weights.features[name].hemisphere for name in placement.drawn),
         "digits": DIGITS,
     }
     for person, visits in track(people.items(), "Writing personal pages", len(people)):
@@ -112,7 +113,7 @@ def write_personal_pages(
         *terms, last = map(Term, titles, exact.tolist(), round_together(exact, scan.score).tolist())
         terms.sort(key=lambda term: -abs(term.exact))
         values = dict(zip(features, exact, strict=False))
-        limit = maps.scale_limit(values, has_signal=model.has_signal)
+        limit = placement.limit(values, has_signal=model.has_signal)
         page = render(
             "person.html",
             **shared,
@@ -124,7 +125,7 @@ def write_personal_pages(
             largest=terms[:LARGEST],
             others=terms[LARGEST:],
             constant=last,
-            brain=None if painter.empty else painter.png(values, limit),
+            brain=painter and painter.png(values, limit),
             limit=limit,
             trajectory=Trajectory.of(visits),
         )

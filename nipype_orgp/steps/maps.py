@@ -3,21 +3,32 @@
 import json
 import logging
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
+import nibabel as nib
+
+from ..atlases import MEASURES
 from ..errors import InputError, listing
-from ..maps import FORMATS
-from ..maps.atlas import Atlas
+from ..maps import FORMATS, Placement, plot_ranking, plot_weights
+from ..maps.canvas import save_figure
 from ..maps.captions import captions
-from ..maps.figure import draw_map
-from ..maps.images import surface_image, volume_image
-from ..maps.ranking import plot_ranking
-from ..maps.sheet import save_figure
-from ..maps.weights import KINDS, as_weights
+from ..maps.nilearn_plots import draw_glass_brain
+from ..maps.placement import USUAL
+from ..maps.projection import gifti, in_volume, surface_images, volume_images
+from ..maps.weights import KINDS, Weights, as_weights
 from ..output import PathLike, staged
 from ..tables import write_table
 
 log = logging.getLogger(__name__)
+
+_ENTITIES = {name: "" if name == USUAL else f"_meas-{one.suffix}" for name, one in MEASURES.items()}
+#: What one model writes and another may not, so that it would be taken for the new one's.
+_OPTIONAL_FILES = {
+    *(f"glass.{suffix}" for suffix in FORMATS),
+    *(f"{kind}{entity}.nii.gz" for kind, entity in product(KINDS, _ENTITIES.values())),
+    *("{}_hemi-{}{}.shape.gii".format(*parts) for parts in product(KINDS, "LR", _ENTITIES.values())),
+}
 
 
 def export_maps(
@@ -29,34 +40,76 @@ def export_maps(
     volume: PathLike | None = None,
     annot: Sequence[PathLike] | None = None,
 ) -> Path:
-    """Write every map of a model into `out_dir`. Figures are PNG, and any other of `formats`."""
+    """Write every map of a model, as `orgp maps` does.
+
+    Parameters
+    ----------
+    model_file, out_dir : path
+    fold_weights : path, optional
+        An evaluation's fold_weights.tsv, to show each weight's stability.
+    formats : sequence of {"png", "pdf", "svg"}
+        The figures' formats; PNG is always written.
+    volume, annot : optional
+        As for `plot_weights`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out_dir`.
+
+    Examples
+    --------
+    >>> export_maps("model.json", "maps", formats=["pdf"])  # doctest: +SKIP
+    """
     out_dir = Path(out_dir)
     asked = {name.lower() for name in ([formats] if isinstance(formats, str) else formats)}
     if unknown := asked.difference(FORMATS):
         raise InputError(
             f"Figures cannot be written as {listing(sorted(unknown))}. Choose from {listing(FORMATS)}."
         )
-    weights, atlas = as_weights(model_file, fold_weights), Atlas(volume, annot)
-    places = atlas.places(weights.table.index)
+    weights = as_weights(model_file, fold_weights)
+    placement = weights.placement(volume, annot)
 
-    with staged(out_dir, inputs=[model_file, fold_weights, volume, *(annot or ())]) as folder:
+    inputs = [model_file, fold_weights, volume, *(annot or ())]
+    with staged(out_dir, inputs=inputs, remove=[out_dir / name for name in _OPTIONAL_FILES]) as folder:
         table = weights.table.copy()
-        table.insert(4, "shown_on", list(places.values()))
+        table.insert(4, "shown_on", list(placement.places.values()))
         write_table(table.reset_index(), folder / "weights.tsv")
-        text = json.dumps(captions(weights, atlas), indent=2, ensure_ascii=False)
-        (folder / "captions.json").write_text(text + "\n", encoding="utf-8")
-        for kind in KINDS:
-            values, name = weights.values(kind), f"orgp {kind}" + " (simulated data)" * weights.simulated
-            volume_image(values, atlas.segmentation, name).to_filename(folder / f"{kind}.nii.gz")
-            for hemisphere in atlas.hemispheres:
-                path = folder / f"{kind}_hemi-{hemisphere.side}.shape.gii"
-                surface_image(values, hemisphere, name).to_filename(path)
-        for stem in (*KINDS, "ranking"):
-            figure = draw_map(weights, atlas, stem) if stem in KINDS else plot_ranking(weights)
-            for suffix in FORMATS:
-                # A PDF from an earlier run is drawn again, or it would show another model than the PNG.
-                if suffix in {"png", *asked} or (out_dir / f"{stem}.{suffix}").is_file():
-                    save_figure(figure, folder / f"{stem}.{suffix}")
-    if chart_only := [feature for feature, place in places.items() if place == "chart"]:
-        log.info("Not on the atlas, so in ranking.png alone: %s.", listing(chart_only))
+        figures = {kind: plot_weights(weights, kind=kind, volume=volume, annot=annot) for kind in KINDS}
+        figures["ranking"] = plot_ranking(weights)
+        volumes = _write_images(weights, placement, folder)
+        # Nilearn's outline of the brain is in MNI space.
+        if volumes and placement.segmentation.space == "mni":
+            figures["glass"] = draw_glass_brain(weights, placement, volumes)
+        for (stem, figure), suffix in product(figures.items(), FORMATS):
+            # A PDF from an earlier run is drawn again, or it would show another model than the PNG.
+            if suffix in {"png", *asked} or (out_dir / f"{stem}.{suffix}").is_file():
+                save_figure(figure, folder / f"{stem}.{suffix}")
+        texts = {stem: text for stem, text in captions(weights, placement).items() if stem in figures}
+        (folder / "captions.json").write_text(json.dumps(texts, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    if placement.unshown:
+        log.info("Not on the atlas, so in ranking.png alone: %s.", listing(placement.unshown))
     return out_dir
+
+
+def _write_images(
+    weights: Weights, placement: Placement, folder: Path
+) -> dict[tuple[str, str], nib.Nifti1Image]:
+    """Write the GIFTI and NIfTI files. Return the volumes that hold a value, by kind and cortical measure."""
+    measures = list(placement.panels) or [USUAL]
+    in_ribbon = [measure for measure in measures if in_volume(placement, measure) != placement.deep]
+    names = {kind: f"orgp {kind}" + " (simulated data)" * weights.simulated for kind in KINDS}
+
+    keys = list(product(KINDS, measures))
+    surfaces = surface_images(placement, [(weights.values(kind), measure) for kind, measure in keys])
+    for ((kind, measure), image), side in product(zip(keys, surfaces, strict=True), "LR"):
+        entity = _ENTITIES[measure] * (len(measures) > 1)
+        gifti(image, side, names[kind]).to_filename(folder / f"{kind}_hemi-{side}{entity}.shape.gii")
+
+    keys = list(product(KINDS, in_ribbon or [USUAL]))
+    images = volume_images(placement, [(weights.values(kind), measure) for kind, measure in keys])
+    volumes = dict(zip(keys, images, strict=True))
+    for (kind, measure), image in volumes.items():
+        image.header["descrip"] = names[kind]
+        image.to_filename(folder / f"{kind}{_ENTITIES[measure] * (len(in_ribbon) > 1)}.nii.gz")
+    return volumes if in_ribbon or placement.deep else {}

@@ -13,7 +13,7 @@ from ..model import load_model
 from ..options import Evaluation, Study
 from ..output import PathLike, staged
 from ..report import gallery
-from ..report.study import write_study_report
+from ..report.study_page import write_study_report
 from ..tables import read_excluded, read_table
 
 _MAPS = ("weights", "pattern", "ranking")

@@ -41,7 +41,7 @@ def write_people(
 
 
 def _pages(folder: Path, people: list[str]) -> dict[str, Path]:
-    from ..report.names import page_names
+    from ..report.page_names import page_names
 
     return {person: folder / name for person, name in page_names(people).items()}
 

@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from nipype_orgp.atlases import paper_features
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.freesurfer.regions import NOT_IN_DKT
+from nipype_orgp.maps import Placement
+from nipype_orgp.maps.region_names import match_name
 from nipype_orgp.options import PAPER_CLASSES, Study
 from nipype_orgp.steps.fit import fit_study
 
+NOT_IN_DKT = ("bankssts", "frontalpole", "temporalpole")
+PAPER_FEATURES = [one.name for one in paper_features()]
 ODD_NAMES = [
     r"cost in $\frac{ and $",
     "=SUM(A1)",
@@ -16,6 +20,14 @@ ODD_NAMES = [
     "Grey matter density in the posterior part of the left parahippocampal gyrus, second imaging visit",
 ]
 SHAPES = ("paper", "volumes", "thickness", "extra", "arbitrary", "hundreds", "dkt", "no-signal")
+
+
+def place(names, **atlases):
+    return Placement(map(match_name, names), **atlases)
+
+
+def vertices_of(hemisphere, region):
+    return hemisphere.labels == [parcel.name for parcel in hemisphere.parcels].index(region)
 
 
 def train(shape, folder):

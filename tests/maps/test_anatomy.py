@@ -2,14 +2,16 @@
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from nilearn import datasets, surface
 
-from nipype_orgp.maps import load_hemisphere
-from nipype_orgp.maps.images import surface_image, volume_image
-from nipype_orgp.maps.shipped import nilearn_file
-from nipype_orgp.maps.volume import load_segmentation
+from nipype_orgp import InputError
+from nipype_orgp.atlases import atlas_features, atlas_names, load_atlas
+from nipype_orgp.maps import Placement, to_surface, to_volume
+from nipype_orgp.maps.projection import surface_images
 from tests.maps.landmarks import CORTEX, MIDLINE, PAIRED
+from tests.maps.models import place, vertices_of
 
 NAMES = [f"{name}_thickness" for name in CORTEX] + [f"{name}_volume" for name in PAIRED | MIDLINE]
 
@@ -17,7 +19,7 @@ NAMES = [f"{name}_thickness" for name in CORTEX] + [f"{name}_volume" for name in
 def one_weight(feature):
     """1 on one feature and 0 on the others, in an order of its own."""
     order = np.random.default_rng(NAMES.index(feature)).permutation(NAMES)
-    return {str(name): float(name == feature) for name in order}
+    return pd.Series(order == feature, order, float), "thickness"
 
 
 def assert_at(points, name, landmarks, sign):
@@ -27,12 +29,12 @@ def assert_at(points, name, landmarks, sign):
     assert distances[name] < 10, name
 
 
-@pytest.mark.parametrize(("side", "hemi", "sign"), [("L", "left", -1), ("R", "right", 1)])
-def test_each_weight_lights_its_own_vertices(side, hemi, sign):
+@pytest.mark.parametrize(("hemi", "sign"), [("left", -1), ("right", 1)])
+def test_each_weight_lights_its_own_vertices(hemi, sign):
     pial = surface.load_surf_mesh(datasets.fetch_surf_fsaverage()[f"pial_{hemi}"]).coordinates
     times_lit = np.zeros(len(pial))
-    for feature in NAMES:
-        data = surface_image(one_weight(feature), load_hemisphere(side), "test").darrays[0].data
+    for feature, image in zip(NAMES, surface_images(place(NAMES), list(map(one_weight, NAMES))), strict=True):
+        data = image.data.parts[hemi]
         assert set(data) <= {0, 1}
         if feature.endswith("_volume"):
             assert not data.any()
@@ -46,10 +48,11 @@ def test_each_weight_lights_its_own_vertices(side, hemi, sign):
 
 
 def test_each_weight_lights_its_own_voxels():
-    times_lit = np.zeros(load_segmentation().ids.shape, np.uint8)
+    ranks = pd.Series(np.random.default_rng(0).permutation(len(NAMES)) + 1, NAMES)
+    image = to_volume(ranks)
+    assert set(np.unique(image.dataobj)) == {0, *ranks}
     for feature in NAMES:
-        image = volume_image(one_weight(feature), load_segmentation(), "test")
-        lit = np.asarray(image.dataobj) != 0
+        lit = np.asarray(image.dataobj) == ranks[feature]
         points = nib.affines.apply_affine(image.affine, np.argwhere(lit))
         name = feature.rpartition("_")[0]
         if name in MIDLINE:
@@ -62,8 +65,6 @@ def test_each_weight_lights_its_own_voxels():
             for sign in (-1, 1):
                 landmarks = CORTEX if name in CORTEX else MIDLINE | PAIRED
                 assert_at(points[sign * points[:, 0] > 0], name, landmarks, sign)
-        times_lit += lit
-    assert times_lit.max() == 1
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_each_weight_lights_its_own_voxels():
     [("Left-Hippocampus", -1), ("Rhippo", 1), ("lh_insula_thickness", -1), ("ctx-rh-insula", 1)],
 )
 def test_a_name_with_a_side_lights_that_side_alone(name, sign):
-    image = volume_image({name: 1}, load_segmentation(), "test")
+    image = to_volume({name: 1})
     x = nib.affines.apply_affine(image.affine, np.argwhere(np.asarray(image.dataobj) == 1))[:, 0]
     assert len(x) > 1000
     assert (sign * x > 5).all()
@@ -79,17 +80,50 @@ def test_a_name_with_a_side_lights_that_side_alone(name, sign):
 
 def test_a_region_outside_the_model_is_not_a_zero():
     values = {"insula_thickness": 0, "Hippocampus_volume": 0}
-    hemisphere = load_hemisphere("L")
-    data = surface_image(values, hemisphere, "test").darrays[0].data
-    assert (data[hemisphere.labels == hemisphere.features.index("insula_thickness")] == 0).all()
-    assert np.isnan(data[hemisphere.labels == hemisphere.features.index("cuneus_thickness")]).all()
+    hemisphere, data = place(values).hemispheres[0], to_surface(values).data.parts["left"]
+    assert (data[vertices_of(hemisphere, "insula")] == 0).all()
+    assert np.isnan(data[vertices_of(hemisphere, "cuneus")]).all()
 
-    image = volume_image(values, load_segmentation(), "test")
+    image = to_volume(values)
     voxels = nib.affines.apply_affine(np.linalg.inv(image.affine), [PAIRED["Hippocampus"], PAIRED["Putamen"]])
     np.testing.assert_array_equal(image.dataobj[tuple(voxels.astype(int).T)], [0, np.nan])
 
 
-def test_files_read_by_path_are_those_that_nilearn_serves():
-    fsaverage = datasets.fetch_surf_fsaverage()
-    for name in (f"{what}_{hemi}" for what in ("infl", "pial", "sulc") for hemi in ("left", "right")):
-        assert nilearn_file(f"fsaverage5/{name}.gii.gz").samefile(fsaverage[name])
+@pytest.mark.parametrize(
+    ("region", "near"),
+    [
+        ("G_precentral", "precentral"),
+        ("G_cuneus", "cuneus"),
+        ("G_precuneus", "precuneus"),
+        ("G_temp_sup-G_T_transv", "transversetemporal"),
+        ("G&S_paracentral", "paracentral"),
+        ("G_oc-temp_lat-fusifor", "fusiform"),
+    ],
+)
+def test_destrieux_regions_lie_on_their_desikan_killiany_namesakes(region, near):
+    image = to_surface({f"{region}_area": 1})
+    for hemi, sign in (("left", -1), ("right", 1)):
+        points = image.mesh.parts[hemi].coordinates[image.data.parts[hemi] == 1]
+        assert np.linalg.norm(points.mean(0) * (sign, 1, 1) - CORTEX[near]) < 13
+
+
+@pytest.mark.parametrize("atlas", atlas_names())
+def test_every_measure_of_every_atlas_has_its_own_panel_and_side(atlas):
+    measures = load_atlas(atlas).measures
+    features = atlas_features(atlas, measures, separate=True)
+    placement = Placement(features)
+    assert (placement.atlas.name, list(placement.panels), placement.unshown) == (atlas, measures, [])
+    values = pd.Series(np.arange(len(features)) + 1.0, [one.name for one in features])
+    for measure in measures:
+        for side, data in to_surface(values, measure=measure).data.parts.items():
+            own = [one.name for one in features if (one.measure, one.hemisphere) == (measure, side)]
+            assert set(data[data > 0]) == set(values[own])
+
+
+def test_what_has_no_place_is_refused():
+    with pytest.raises(InputError, match="volume has none of lh_G_cuneus_area"):
+        to_volume({"lh_G_cuneus_area": 1})
+    with pytest.raises(InputError, match="surface has none of CSF"):
+        to_surface({"CSF": 1})
+    with pytest.raises(InputError, match="Choose from thickness"):
+        to_surface({"insula": 1}, measure="area")

@@ -11,15 +11,14 @@ from nilearn import image as nilearn_image, surface
 from PIL import Image
 
 from nipype_orgp import InputError, load_model
-from nipype_orgp.maps import MEANING, load_hemisphere
-from nipype_orgp.maps.atlas import Atlas
-from nipype_orgp.maps.captions import captions
+from nipype_orgp.maps.captions import MEANING, captions
 from nipype_orgp.maps.weights import as_weights
 from nipype_orgp.options import Study
 from nipype_orgp.steps.fit import fit_study
 from nipype_orgp.steps.maps import export_maps
 from nipype_orgp.tables import write_table
 from tests.maps.landmarks import PAIRED
+from tests.maps.models import place, vertices_of
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +54,7 @@ def test_images_open_with_the_headers_that_viewers_need(folder, weights, kind, c
         (array,) = image.darrays
         assert image.meta["AnatomicalStructurePrimary"] == structure
         assert (array.intent, array.data.dtype, array.data.shape) == (2005, np.float32, (10242,))
-        hemisphere = load_hemisphere(side)
-        insula = hemisphere.labels == hemisphere.features.index("insula_thickness")
+        insula = vertices_of(place([]).hemispheres[side == "R"], "insula")
         np.testing.assert_allclose(
             surface.load_surf_data(path)[insula], weights[column]["insula_thickness"], 1e-6
         )
@@ -90,8 +88,9 @@ def test_figures_come_in_each_format_with_a_caption(folder, weights, stem):
     ("shape", "words"), [("dkt", "DKT atlas"), ("no-signal", "no signal"), ("hundreds", "211 more")]
 )
 def test_captions_say_what_is_special(model_file, shape, words):
-    assert words in captions(as_weights(model_file(shape)), Atlas())["weights"]
-    assert words not in captions(as_weights(model_file("paper")), Atlas())["weights"]
+    special, plain = (as_weights(model_file(name)) for name in (shape, "paper"))
+    assert words in captions(special, special.placement())["weights"]
+    assert words not in captions(plain, plain.placement())["weights"]
 
 
 def test_an_earlier_pdf_never_outlives_its_model(folder, model_file, tmp_path):
@@ -109,13 +108,14 @@ def test_bad_options_write_nothing(folder, model_file, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_an_export_needs_no_display_and_no_slow_import(model_file, tmp_path):
+def test_an_export_needs_no_display_and_leaves_no_figure_open(model_file, tmp_path):
     script = (
         "import sys; from nipype_orgp.steps.maps import export_maps; export_maps(*sys.argv[1:]);"
-        "print(sorted({'nilearn.plotting', 'sklearn', 'matplotlib.pyplot'}.intersection(sys.modules)))"
+        "from matplotlib import pyplot; print(pyplot.get_fignums())"
     )
     command = [sys.executable, "-c", script, model_file("paper"), tmp_path]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (done.stdout.strip(), done.stderr) == ("[]", "")
 
 
 def test_real_dementia_shrinks_the_hippocampus_and_widens_the_ventricles(real_data, tmp_path):

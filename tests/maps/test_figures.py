@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from nipype_orgp import InputError, load_model, plot_weights
-from nipype_orgp.freesurfer import feature_title
 from nipype_orgp.maps import colours, plot_ranking, plot_volume
 from tests.maps.models import SHAPES
 
@@ -55,7 +54,7 @@ def test_every_shape_of_model_is_legible_and_loses_no_feature(model_file, shape)
     assert ("Not included" in texts(brain)) == (shape == "dkt")
 
     shown = [text.partition("\N{HORIZONTAL ELLIPSIS}") for text in texts(ranking)]
-    for title in map(feature_title, model.features):
+    for title in (one.title for one in model.feature_types.values()):
         assert any(
             title.startswith(start) and title.endswith(end) if cut else title == start
             for start, cut, end in shown
@@ -66,7 +65,7 @@ def test_bars_are_ranked_and_carry_their_intervals(model_file):
     model = load_model(model_file("volumes"))
     table = model.weights().sort_values("weight", key=abs, ascending=False)
     figure = plot_ranking(model)
-    titles = list(map(feature_title, table["feature"]))
+    titles = [model.feature_types[name].title for name in table["feature"]]
     assert [text for text in texts(figure) if text in titles] == titles
     (lines,) = (one for one in figure.axes[0].collections if isinstance(one, LineCollection))
     expected = table["weight"].to_numpy()[:, None] + np.outer(table["weight_sd"], [-1.96, 1.96])

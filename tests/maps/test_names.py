@@ -1,9 +1,15 @@
 import pytest
 from hypothesis import given, strategies as st
 
-from nipype_orgp.freesurfer import PAPER_FEATURES
-from nipype_orgp.maps import scale_limit, unshown
-from nipype_orgp.maps.atlas import Atlas
+from tests.maps.models import PAPER_FEATURES, place
+
+
+def unshown(names):
+    return place(names).unshown
+
+
+def scale_limit(values):
+    return place(values).limit(values)
 
 
 @pytest.mark.parametrize(
@@ -25,14 +31,31 @@ from nipype_orgp.maps.atlas import Atlas
     ],
 )
 def test_spellings(name, region, sides):
-    parcels = Atlas().locate([name])
+    placement = place([name])
+    parcels = placement.deep or placement.panels["thickness"]
     assert {parcel.name for parcel in parcels} == {region}
     assert "".join(sorted(parcel.side for parcel in parcels)) == sides
 
 
 def test_other_measures_of_a_region_are_not_drawn_as_its_thickness_or_volume():
-    names = ["pet:Hippocampus", "pet:insula_thickness", "lh_insula_area", "insula_volume", "Left-CSF", ""]
+    names = ["pet:Hippocampus", "pet:insula_thickness", "Hippocampus_area", "Left-CSF", ""]
     assert unshown(names) == names
+    assert list(place(["lh_insula_area", "insula_volume"]).panels) == ["area", "cortical-volume"]
+
+
+@pytest.mark.parametrize(
+    ("names", "title"),
+    [
+        (["ctx-lh-insula"], "Cortex"),
+        (["ctx-lh-insula", "cuneus_thickness"], "Cortex"),
+        (["ctx-lh-insula_volume"], "Cortical volume"),
+        (["L_insula_surfavg"], "Surface area"),
+        (["ST24TA"], "Cortical thickness"),
+    ],
+)
+def test_a_panel_is_called_by_the_measure_given_or_by_none(names, title):
+    placement = place(names)
+    assert [placement.title(measure) for measure in placement.panels] == [title]
 
 
 def test_the_atlas_shows_all_of_the_papers_features_but_one():
@@ -51,4 +74,4 @@ def test_rivals_for_a_region_are_settled_the_same_in_any_order(names):
 
 @given(st.lists(st.text() | st.sampled_from(PAPER_FEATURES), unique=True))
 def test_every_name_is_drawn_or_listed(names):
-    assert sorted([*set(Atlas().locate(names).values()), *unshown(names)]) == sorted(names)
+    assert sorted([*place(names).drawn, *unshown(names)]) == sorted(names)

@@ -1,13 +1,14 @@
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 
 from nipype_orgp import InputError, load_model, plot_weights
-from nipype_orgp.maps import load_hemisphere
-from nipype_orgp.maps.atlas import Atlas
+from nipype_orgp.atlases.atlas import DATA as ATLASES
 from nipype_orgp.maps.picture import Picture
-from nipype_orgp.maps.shipped import ATLASES
+from nipype_orgp.maps.projection import surface_images
 from nipype_orgp.steps.maps import export_maps
+from tests.maps.models import place
 
 NAMES = ["Unknown", "G_back", "insula"]
 PACKAGED = [ATLASES / "lh.aparc.annot", ATLASES / "rh.aparc.annot"]
@@ -17,8 +18,7 @@ def write_annots(folder, extra_vertices, *, mesh=False):
     """A parcellation of two regions, front and back, with some vertices more than fsaverage5."""
     for name in ("label", "surf"):
         (folder / name).mkdir()
-    for hemi in ("lh", "rh"):
-        hemisphere = load_hemisphere(hemi[0].upper())
+    for hemi, hemisphere in zip(("lh", "rh"), place([]).hemispheres, strict=True):
         vertices = np.pad(hemisphere.vertices, ((0, extra_vertices), (0, 0)))
         labels = np.select([vertices[:, 1] > 20, vertices[:, 1] < -20], [2, 1], -1)
         nib.freesurfer.write_annot(
@@ -32,15 +32,14 @@ def write_annots(folder, extra_vertices, *, mesh=False):
 
 @pytest.mark.parametrize(("extra_vertices", "mesh"), [(0, False), (163_842 - 10_242, False), (7, True)])
 def test_annotations_are_matched_by_name_on_their_own_mesh(tmp_path, extra_vertices, mesh):
-    atlas = Atlas(annot=write_annots(tmp_path, extra_vertices, mesh=mesh))
-    values = {"insula_thickness": 1, "rh_G_back_thickness": -1, "cuneus_thickness": 5}
-    assert list(atlas.places(values).values()) == ["surface", "surface", "chart"]
-    for hemisphere, back in zip(atlas.hemispheres, (np.nan, -1), strict=True):
-        y = np.pad(load_hemisphere(hemisphere.side).vertices[:, 1], (0, extra_vertices))
-        np.testing.assert_array_equal(
-            hemisphere.paint(values), np.select([y > 20, y < -20], [1, back], np.nan)
-        )
-    picture = Picture(values, 600, atlas, 12)
+    values = pd.Series({"insula_thickness": 1, "rh_G_back_thickness": -1, "cuneus_thickness": 5})
+    placement = place(values.index, annot=write_annots(tmp_path, extra_vertices, mesh=mesh))
+    assert list(placement.places.values()) == ["surface", "surface", "chart"]
+    parts = surface_images(placement, [(values, "thickness")])[0].data.parts
+    for hemisphere, side, back in zip(place([]).hemispheres, ("left", "right"), (np.nan, -1), strict=True):
+        y = np.pad(hemisphere.vertices[:, 1], (0, extra_vertices))
+        np.testing.assert_array_equal(parts[side], np.select([y > 20, y < -20], [1, back], 0))
+    picture = Picture(placement, 600, 12)
     assert min(np.bincount(picture.owner.ravel())) > 5000
 
 
@@ -57,7 +56,7 @@ def test_a_volume_keeps_its_grid_and_is_sliced_through_each_structure(model_file
     np.testing.assert_allclose(image.get_fdata()[ids == 17], weights["Hippocampus_volume"], 1e-6)
     assert image.header.get_value_label("sform_code") == "scanner"
     assert "Amygdala volume" in (out / "captions.json").read_text(encoding="utf-8")
-    picture = Picture(weights.index, 900, Atlas(path), 20)
+    picture = Picture(place(weights.index, volume=path), 900, 20)
     assert picture.features == ["Cerebral-White-Matter_volume", "Hippocampus_volume", "VentralDC_volume"]
     assert min(np.bincount(picture.owner.ravel())) > 200
 

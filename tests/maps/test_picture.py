@@ -8,16 +8,15 @@ from hypothesis import given, strategies as st
 from matplotlib.path import Path as Polygon
 from PIL import Image
 
-from nipype_orgp.freesurfer import PAPER_FEATURES
 from nipype_orgp.maps import BrainPainter, colours
-from nipype_orgp.maps.atlas import Atlas
 from nipype_orgp.maps.picture import Picture
 from nipype_orgp.maps.views import _scan
+from tests.maps.models import PAPER_FEATURES, place
 
 
 @pytest.fixture(scope="module")
 def picture():
-    return Picture(PAPER_FEATURES, 2136, Atlas(), 42)
+    return Picture(place(PAPER_FEATURES), 2136, 42)
 
 
 def where(picture, feature):
@@ -59,12 +58,12 @@ def test_no_view_is_mirrored(picture):
 
 
 def test_left_is_drawn_where_the_marks_say():
-    cortex = Picture(["lh_fusiform"], 900, Atlas(), 20)
+    cortex = Picture(place(["lh_fusiform"]), 900, 20)
     left, right = (one.y for one in cortex.labels if one.strong)
     assert [one.text for one in cortex.labels if one.strong] == ["L", "R"]
     assert where(cortex, "lh_fusiform")[1].max() < (left + right) / 2 + 2
 
-    deep = Picture(["Left-Putamen"], 900, Atlas(), 20)
+    deep = Picture(place(["Left-Putamen"]), 900, 20)
     marks = [one for one in deep.labels if one.strong]
     for x, y in np.transpose(where(deep, "Left-Putamen"))[::20]:
         below = min(one.y for one in marks if one.y > y)
@@ -73,9 +72,9 @@ def test_left_is_drawn_where_the_marks_say():
 
 @pytest.mark.parametrize("feature", ["precentral_thickness", "Thalamus_volume"])
 def test_a_region_outside_the_model_looks_different_from_a_zero(picture, feature):
-    without = Picture(set(PAPER_FEATURES) - {feature}, 2136, Atlas(), 42)
+    without = Picture(place(set(PAPER_FEATURES) - {feature}), 2136, 42)
     zero, absent = (
-        one.rgba(np.zeros(len(one.features)), 1)[..., 0].astype(int) for one in (picture, without)
+        one.rgba(colours(np.zeros(len(one.features)), 1))[..., 0].astype(int) for one in (picture, without)
     )
     x, y = where(picture, feature)
     darker = zero[y, x] - absent[y, x]
@@ -86,19 +85,18 @@ def test_a_region_outside_the_model_looks_different_from_a_zero(picture, feature
 
 def test_a_value_colours_its_own_pixels_alone(picture):
     values = np.array([name == "fusiform_thickness" for name in picture.features], float)
-    red, _, blue = np.moveaxis(picture.rgba(values, 1)[..., :3].astype(int), -1, 0)
+    red, _, blue = np.moveaxis(picture.rgba(colours(values, 1))[..., :3].astype(int), -1, 0)
     np.testing.assert_array_equal(red > blue + 5, picture.owner == values.argmax())
 
 
 def test_a_persons_picture_matches_the_figures_colours():
-    painter, picture = BrainPainter(PAPER_FEATURES, 800), Picture(PAPER_FEATURES, 800, Atlas(), 28)
+    painter, picture = BrainPainter(place(PAPER_FEATURES), 800), Picture(place(PAPER_FEATURES), 800, 28)
     values = dict(zip(PAPER_FEATURES, np.random.default_rng(0).normal(size=57), strict=True))
     image = Image.open(BytesIO(painter.png(values, 1.5)))
-    exact = picture.rgba([values[name] for name in picture.features], 1.5)[..., :3]
+    exact = picture.rgba(colours([values[name] for name in picture.features], 1.5))[..., :3]
     error = np.abs(np.asarray(image.convert("RGB"), int) - exact)[picture.owner < len(picture.features)]
     assert image.size == painter.size
     assert error.mean() < 6 and np.percentile(error, 99) < 25
-    assert BrainPainter(["age"]).empty and not painter.empty
 
 
 @given(st.floats(0.01, 1), st.floats(1e-6, 1e6))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nipype_orgp.report.wording import number
+from nipype_orgp.report.formatting import number
 from tests.report.studies import ODD_ID, ODD_NAMES
 
 STUDIES = ["full", "volumes", "seven", "odd"]

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from nipype_orgp.report import wording
+from nipype_orgp.report import formatting
 from nipype_orgp.report.contrasts import contrast_title
 from nipype_orgp.report.findings import Comparison, verdict
 
@@ -42,12 +42,12 @@ def test_numeric_classes_are_not_read_as_quantities():
 
 
 def test_numbers_never_overstate():
-    assert [wording.p_value(p) for p in (0, 0.001, 0.0496, 0.5)] == [
+    assert [formatting.p_value(p) for p in (0, 0.001, 0.0496, 0.5)] == [
         "p < 0.0001",
         "p = 0.0010",
         "p = 0.0496",
         "p = 0.50",
     ]
-    assert [wording.chance(p) for p in (0, 0.004, 0.5, 0.999)] == ["<1%", "<1%", "50%", ">99%"]
-    assert wording.number(-0.001, signed=True) == "0.00"
-    assert wording.with_interval({"auc": None, "auc_ci": None}, "auc") == "n/a"
+    assert [formatting.chance(p) for p in (0, 0.004, 0.5, 0.999)] == ["<1%", "<1%", "50%", ">99%"]
+    assert formatting.number(-0.001, signed=True) == "0.00"
+    assert formatting.with_interval({"auc": None, "auc_ci": None}, "auc") == "n/a"

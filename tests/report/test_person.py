@@ -13,10 +13,10 @@ from scipy import stats
 from nipype_orgp.demo import write_subject
 from nipype_orgp.model import FLAGS
 from nipype_orgp.report.axis import Axis
-from nipype_orgp.report.names import page_names
+from nipype_orgp.report.formatting import MINUS, number
+from nipype_orgp.report.page_names import page_names
 from nipype_orgp.report.person import round_together
 from nipype_orgp.report.trajectory import Trajectory, Visit, latest
-from nipype_orgp.report.wording import MINUS, number
 from nipype_orgp.steps.predict import predict_scans
 from tests.report.studies import text_of
 

@@ -11,7 +11,7 @@ from nipype_orgp import InputError, __version__
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.model import FLAGS
 from nipype_orgp.options import PAPER_CLASSES, Evaluation
-from nipype_orgp.report import census
+from nipype_orgp.report import sample
 from nipype_orgp.report.methods import REFERENCES, write_methods
 from tests.report.studies import LONG_NAMES, ODD_NAMES, Run, people, text_of
 
@@ -69,7 +69,9 @@ def test_methods_follow_the_run(full, volumes):
     controls = sum(full.metrics["sites"]["adapted"].values())
     for words in ("3-fold", "seed 7", "ComBat", "age and sex", f"{controls} randomly chosen", __version__):
         assert words in methods.text
-    assert methods.references == list(REFERENCES.values())
+    assert methods.references == [
+        text for citation, text in REFERENCES.items() if not citation.startswith(("Destrieux", "Klein"))
+    ]
 
     plain = write_methods(volumes.model, volumes.metrics, ["7.4.1", "6", ""])
     assert "FreeSurfer (6 and 7.4.1; version not recorded for some scans;" in plain.text
@@ -168,7 +170,7 @@ def test_lists_of_people_stay_short_and_count_everyone():
         "cohort": {"unlisted": [f"u{k}" for k in range(9000)]},
         "sites": {"unscored": {"X": ["x1"]}, "adapted": {"Y": 10}},
     }
-    tallies = census.left_out(metrics, excluded)
+    tallies = sample.left_out(metrics, excluded)
     assert sum(one.n for one in tallies) == 69_011
     assert sum(len(one.text + one.who) for one in tallies) < 10_000
 
@@ -186,4 +188,4 @@ def test_lists_of_people_stay_short_and_count_everyone():
 )
 def test_folders_are_cut_from_messages(message, shown):
     metrics = {"cohort": {"unlisted": []}, "sites": {"unscored": {}, "adapted": {}}}
-    assert census.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)
+    assert sample.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)

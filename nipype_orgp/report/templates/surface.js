@@ -8,13 +8,15 @@
   const data = JSON.parse(document.getElementById("surface-data").textContent);
   const readout = viewer.querySelector("output");
   const hint = readout.textContent;
-  const NONE = 255;
+  const NONE = 65535;
   // The side shown, then the turn about the vertical axis and the tilt, in degrees. 0, 0 looks from behind.
   const VIEWS = {
     left: ["L", 90, 0], "left-medial": ["L", -90, 0], right: ["R", -90, 0], "right-medial": ["R", 90, 0],
     above: ["LR", 0, 90], below: ["LR", 180, -90], both: ["LR", 90, 0],
   };
-  let [sides, turn, tilt] = VIEWS.both, layer = "weight", picked = new Uint8Array(), waiting = false;
+  let [sides, turn, tilt] = VIEWS.both, picked = new Uint16Array(), waiting = false;
+  const menus = ["#layer", "#measure"].map((id) => viewer.querySelector(id));
+  const layer = () => data.layers[menus.map((menu) => menu.value).join(" ")];
 
   const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
 
@@ -30,7 +32,7 @@
       }
     }
     const reach = (axis) => xyz.reduce((most, value, i) => (i % 3 === axis ? Math.max(most, value) : most), 0);
-    const shade = unpack(packed.shade, Uint8Array), regions = unpack(packed.regions, Uint8Array);
+    const shade = unpack(packed.shade, Uint8Array), regions = unpack(packed.regions, Uint16Array);
     return { xyz, faces, normals, shade, regions, halfWidth: reach(0), halfLength: reach(1) };
   }
   const meshes = { L: load(data.meshes.L), R: load(data.meshes.R) };
@@ -87,10 +89,9 @@
     if (!canvas.clientWidth) return;
     const width = Math.min(1200, 2 * canvas.clientWidth), height = Math.round(0.75 * width);
     const depth = new Float32Array(width * height).fill(-Infinity), brightness = new Float32Array(width * height);
-    picked = new Uint8Array(width * height).fill(NONE);
+    picked = new Uint16Array(width * height).fill(NONE);
     for (const side of sides) rasterise(side, width, height, depth, brightness);
-    const image = new ImageData(width, height), rgba = image.data, { colours, values } = data.layers[layer];
-    const absent = values.map((text) => text === "not in the model");
+    const image = new ImageData(width, height), rgba = image.data, { colours, absent } = layer();
     for (let pixel = 0; pixel < picked.length; pixel++) {
       const region = picked[pixel];
       if (region === NONE) continue;
@@ -119,8 +120,7 @@
   function point(event) {
     const zoom = canvas.width / canvas.clientWidth;
     const region = picked[Math.floor(event.offsetY * zoom) * canvas.width + Math.floor(event.offsetX * zoom)];
-    const value = data.layers[layer].values[region];
-    readout.textContent = region in data.titles ? data.titles[region] + (value && `: ${value}`) : hint;
+    readout.textContent = layer().texts[region] ?? hint;
   }
   canvas.addEventListener("pointerdown", (event) => {
     held = event;
@@ -143,10 +143,9 @@
     [sides, turn, tilt] = VIEWS[event.target.value];
     redraw();
   });
-  viewer.querySelector("#layer").addEventListener("change", (event) => {
-    layer = event.target.value;
+  for (const menu of menus) menu.addEventListener("change", () => {
     const [low, , high] = viewer.querySelectorAll(".colour-bar span");
-    [low.textContent, high.textContent] = data.layers[layer].ends;
+    [low.textContent, high.textContent] = layer().ends;
     readout.textContent = hint;
     redraw();
   });

@@ -1,5 +1,6 @@
 """A figure laid out in inches from its top left corner, on which users' text stays text."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
@@ -53,11 +54,28 @@ class Pixels(Artist):
         context.restore()
 
 
-class Sheet:
-    def __init__(self, height: float, title: str, weights: Weights) -> None:
+class NotebookFigure(Figure):
+    """A figure that a notebook shows even if pyplot has never been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := BytesIO(), format="png", dpi=120)
+        return buffer.getvalue()
+
+
+class Canvas:
+    """A new figure WIDTH inches wide, or the largest box of the same shape in the middle of `within`."""
+
+    def __init__(
+        self, height: float, title: str, weights: Weights, within: Figure | SubFigure | None = None
+    ) -> None:
         self.height = round(height * DPI) / DPI
-        self.figure = Figure((WIDTH, self.height), dpi=DPI, facecolor="white")
-        self.figure.set_layout_engine("none")
+        if within is None:
+            within = NotebookFigure((WIDTH, self.height), dpi=DPI, facecolor="white")
+            within.set_layout_engine("none")
+        self._within, self.figure = within, within.figure
+        room = np.array(within.bbox.size) / within.dpi
+        self._zoom = min(room / (WIDTH, self.height))
+        self._inch = self._zoom / room  # as a share of `within`'s width, and of its height
         notices = ["Simulated data"] * weights.simulated + ["No signal: values are noise"] * (
             not weights.has_signal
         )
@@ -69,22 +87,37 @@ class Sheet:
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         style = {"size": 7, "color": INK, "va": "center_baseline", **style}
-        self.figure.text(x / WIDTH, 1 - y / self.height, text, parse_math=False, usetex=False, **style)
+        style["size"] *= self._zoom
+        x, y = self._box(x, y, 0, 0).p0
+        self._within.text(x, y, text, parse_math=False, usetex=False, **style)
 
     def _box(self, x: float, y: float, width: float, height: float) -> Bbox:
-        bottom = 1 - (y + height) / self.height
-        return Bbox.from_bounds(x / WIDTH, bottom, width / WIDTH, height / self.height)
+        corner = 0.5 + self._inch * (x - WIDTH / 2, self.height / 2 - y - height)
+        return Bbox([corner, corner + self._inch * (width, height)])
 
     def image(self, x: float, y: float, rgba: NDArray[np.uint8]) -> None:
         """Place an image at one pixel per dot."""
-        self.figure.add_artist(Pixels(rgba, self._box(x, y, rgba.shape[1] / DPI, rgba.shape[0] / DPI)))
+        self._within.add_artist(Pixels(rgba, self._box(x, y, rgba.shape[1] / DPI, rgba.shape[0] / DPI)))
 
     def axes(self, x: float, y: float, width: float, height: float) -> Axes:
-        axes = self.figure.add_axes(self._box(x, y, width, height).bounds)
-        axes.tick_params(labelsize=6.5, length=2, width=0.5, pad=1.5, color=MUTED, labelcolor=INK)
+        axes, zoom = self._within.add_axes(self._box(x, y, width, height).bounds), self._zoom
+        axes.tick_params(
+            labelsize=6.5 * zoom, length=2 * zoom, width=0.5, pad=1.5 * zoom, color=MUTED, labelcolor=INK
+        )
         axes.spines[:].set(linewidth=0.5, color=MUTED)
         axes.grid(False)
         return axes
+
+    def round_ticks(self, axes: Axes, low: float, high: float) -> None:
+        """Mark round numbers from low to high, as many as the axes have room for."""
+        inches, slack = axes.get_position().width / self._inch[0], 1e-9 * (high - low)
+        for bins in (8, 6, 4, 2):
+            ticks = np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high))
+            ticks = ticks[(low - slack <= ticks) & (ticks <= high + slack)]
+            labels = [number(tick, 6) for tick in ticks]
+            if text_width(max(labels, key=len), 6.5) + 0.08 < inches * (ticks[1] - ticks[0]) / (high - low):
+                break
+        axes.set_xticks(ticks, labels)
 
 
 def text_width(text: str, size: float) -> float:
@@ -102,21 +135,9 @@ def shorten(text: str, size: float, inches: float) -> str:
     return text
 
 
-def number(value: float) -> str:
-    """Round to two significant digits, with a true minus sign."""
-    return f"{float(f'{value:.2g}'):g}".replace("-", "\N{MINUS SIGN}")
-
-
-def symmetric_ticks(axes: Axes, reach: float) -> None:
-    """Mark round numbers from -reach to reach, as many as the axes have room for."""
-    inches = axes.get_position().width * WIDTH
-    for bins in (8, 6, 4, 2):
-        ticks = np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(-reach, reach))
-        ticks = ticks[np.abs(ticks) <= reach * (1 + 1e-9)]
-        widest = max(text_width(number(tick), 6.5) for tick in ticks[:2])
-        if widest + 0.08 < inches * (ticks[1] - ticks[0]) / (2 * reach):
-            break
-    axes.set_xticks(ticks, [number(tick) for tick in ticks])
+def number(value: float, digits: int = 2) -> str:
+    """Round to significant digits, with a true minus sign."""
+    return f"{float(f'{value:.{digits}g}'):g}".replace("-", "\N{MINUS SIGN}")
 
 
 def save_figure(figure: Figure, path: Path) -> None:

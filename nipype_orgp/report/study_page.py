@@ -11,12 +11,12 @@ from ..cohort import Cohort
 from ..errors import Exclusion
 from ..model import FLAGS, Model
 from ..options import Evaluation
-from . import census, contrasts, figures, findings, gallery
+from . import contrasts, figures, findings, gallery, sample
+from .colours import UNTRAINED, class_colours
+from .formatting import MEASURES, Result
 from .methods import write_methods
 from .pages import render
-from .palette import UNTRAINED, class_colours
-from .surface import surface_data
-from .wording import MEASURES, Result
+from .viewer import surface_data
 
 _WEBP_PIXELS = 16_383
 
@@ -57,7 +57,7 @@ def write_study_report(
         model=model,
         metrics=metrics,
         simulated=simulated,
-        notes=[census.without_folders(note) for note in metrics["notes"]],
+        notes=[sample.without_folders(note) for note in metrics["notes"]],
         headline=findings.headline(metrics),
         verdict=findings.verdict,
         comparisons=findings.comparisons,
@@ -69,9 +69,9 @@ def write_study_report(
         measures=MEASURES,
         colours=class_colours(metrics["classes"]),
         untrained=UNTRAINED,
-        demographics=census.demographics(cohort, evaluation, list(metrics["cohort"]["counts"])),
-        left_out=census.left_out(metrics, excluded),
-        flags=census.flagged(
+        demographics=sample.demographics(cohort, evaluation, list(metrics["cohort"]["counts"])),
+        left_out=sample.left_out(metrics, excluded),
+        flags=sample.flagged(
             pd.concat(scans[["participant_id", "flags"]] for scans in (cohort.table, predictions))
         ),
         meanings=FLAGS,

@@ -15,7 +15,7 @@ from ..errors import Exclusion, InputError, listing
 from ..evaluation import training_rows
 from ..options import Evaluation
 from ..tables import Table
-from .wording import MISSING, Result, count, number, percent
+from .formatting import MISSING, Result, count, number, percent
 
 MOST_REASONS = 50
 MOST_NAMES = 8
