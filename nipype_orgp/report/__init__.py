@@ -1,5 +1,5 @@
-"""The study report, its statistical figures, and a page for each person."""
+"""The study report, its statistical figures, a page for each person, and views for notebooks."""
 
-from .person import write_personal_pages
+import lazy_loader
 
-__all__ = ["write_personal_pages"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

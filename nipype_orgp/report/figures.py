@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..maps.canvas import NotebookFigure as Figure
 from .colours import ACCENT, INK, MUTED, UNTRAINED, class_colours
 from .contrasts import contrast_title, distinct_contrasts, numbered, side_names, span
 from .findings import comparisons

@@ -1,4 +1,4 @@
-"""What the metrics amount to: the headline, and whether the ordinal model earned its place."""
+"""What the metrics amount to: the headline, and the comparison with simpler models."""
 
 from typing import NamedTuple
 
@@ -79,7 +79,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(result: Result) -> Verdict:
-    """Say whether the ordinal model earned its place, by each baseline's deciding measure."""
+    """Say whether the ordinal model did better than the simpler ones, by each baseline's deciding measure."""
     deciding = [comparisons(result, baseline)[0] for baseline in result["baselines"].values()]
     if not any(one.difference[f"{one.key}_ci"] for one in deciding):
         return Verdict("Not measured", "Too few people were tested, so the comparison has no interval.", [])

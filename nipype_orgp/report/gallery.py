@@ -1,15 +1,16 @@
 """Drawing every figure of a study in one style, and saving each for the paper."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import pandas as pd
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from ..errors import InputError, listing
 from ..maps import FORMATS
+from ..maps.canvas import NotebookFigure, save_figure
 from . import figures
 from .colours import INK, MUTED
 from .contrasts import distinct_contrasts
@@ -20,14 +21,9 @@ _DESIGNS = ("cross_validation", "independent", "pooled")
 _KINDS = ("confusion", "contrasts", "roc", "calibration", "scores", "clinical", "baselines", "permutation")
 #: Every name that a figure's file can have.
 FILES = frozenset(f"{design}_{kind}.{end}" for design in _DESIGNS for kind in _KINDS for end in FORMATS)
-# With no date in them, the same results give the same files.
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 _STYLE = {
     "text.parse_math": False,  # a label with two dollar signs stays text
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "svg.fonttype": "none",  # text stays editable
-    "svg.hashsalt": "orgp",
     "figure.dpi": 300,
     "figure.constrained_layout.w_pad": 0.06,
     "font.size": 8,
@@ -51,39 +47,80 @@ _STYLE = {
 }
 
 
-def _draw(result: Result, people: pd.DataFrame, classes: list[str]) -> Iterator[tuple[str, Figure]]:
-    yield "confusion", figures.confusion(result, classes)
-    if len(distinct_contrasts(result)) > 1:
-        yield "contrasts", figures.contrasts(result)
-    yield "roc", figures.roc(result)
-    yield "calibration", figures.calibration(result)
-    yield "scores", figures.scores(people, list(result["scores"]), classes)
-    if result["clinical"] and result["clinical"]["n"]:
-        yield "clinical", figures.clinical(people, result, classes)
-    if result["baselines"]:
-        yield "baselines", figures.baselines(result)
-    if result["permutation"]:
-        yield "permutation", figures.permutation(result["permutation"])
+def evaluation_figures(
+    metrics: Result,
+    predictions: pd.DataFrame,
+    design: str | None = None,
+    *,
+    kinds: Collection[str] = _KINDS,
+    stamp: str | None = None,
+) -> dict[str, NotebookFigure]:
+    """Draw an evaluation's statistical figures, and write nothing.
+
+    Parameters
+    ----------
+    metrics : dict
+        What metrics.json holds.
+    predictions : DataFrame
+        The rows of all_predictions.tsv, with `label` as text.
+    design : {"cross_validation", "independent", "pooled"}, optional
+        By default the main one.
+    kinds : collection of str, optional
+        The figures wanted; by default all.
+    stamp : str, optional
+        A warning for each figure's corner; by default "Simulated data", where that is so.
+
+    Returns
+    -------
+    dict of matplotlib.figure.Figure
+        Those of confusion, contrasts, roc, calibration, scores, clinical, baselines and permutation that
+        apply to this evaluation.
+
+    Examples
+    --------
+    >>> evaluation_figures(metrics, predictions)["roc"].savefig("roc.pdf")  # doctest: +SKIP
+    """
+    design = design or metrics["design"]
+    if design not in metrics["designs"]:
+        raise InputError(
+            f"This evaluation has no design {design!r}. Choose from {listing(metrics['designs'])}."
+        )
+    result, classes = metrics["designs"][design], metrics["classes"]
+    rows = predictions[predictions["design"] == design]
+    numbers = rows.columns.intersection(["orchid", "clinical"])
+    people = rows.groupby(["label", "participant_id"])[numbers].mean().reset_index()
+    # Whether each applies, and how it is drawn.
+    recipes: dict[str, tuple[object, Callable[[], NotebookFigure]]] = {
+        "confusion": (True, lambda: figures.confusion(result, classes)),
+        "contrasts": (len(distinct_contrasts(result)) > 1, lambda: figures.contrasts(result)),
+        "roc": (True, lambda: figures.roc(result)),
+        "calibration": (True, lambda: figures.calibration(result)),
+        "scores": (True, lambda: figures.scores(people, list(result["scores"]), classes)),
+        "clinical": ((result["clinical"] or {}).get("n"), lambda: figures.clinical(people, result, classes)),
+        "baselines": (result["baselines"], lambda: figures.baselines(result)),
+        "permutation": (result["permutation"], lambda: figures.permutation(result["permutation"])),
+    }
+    with style.context(["default", _STYLE]):
+        drawn = {kind: draw() for kind, (applies, draw) in recipes.items() if applies and kind in kinds}
+        for figure in drawn.values():
+            if text := "Simulated data" * metrics["simulated"] if stamp is None else stamp:
+                figure.suptitle(text, x=0.99, ha="right", fontsize=7, color="#a83225")
+            FigureCanvasAgg(figure)
+            ConstrainedLayoutEngine().execute(figure)
+            figure.set_layout_engine(None)  # or each format lays it out again
+    return drawn
 
 
 def save_figures(
-    folder: Path, metrics: Result, held_out: pd.DataFrame, stamp: str, formats: Iterable[str]
+    folder: Path, metrics: Result, predictions: pd.DataFrame, stamp: str, formats: Iterable[str]
 ) -> dict[str, dict[str, bytes]]:
-    """Write each design's figures, marked with `stamp`, as PNG, SVG and any of `formats`. Return the SVGs.
-
-    `held_out` has a row per design and person, with `label`, `orchid` and any `clinical` value.
-    """
+    """Write each design's figures, marked with `stamp`, as PNG, SVG and any of `formats`. Return the SVGs."""
     folder.mkdir(exist_ok=True)
     images: dict[str, dict[str, bytes]] = {design: {} for design in metrics["designs"]}
     with style.context(["default", _STYLE]):
-        for design, result in metrics["designs"].items():
-            for kind, figure in _draw(result, held_out[held_out["design"] == design], metrics["classes"]):
-                if stamp:
-                    figure.suptitle(stamp, x=0.99, ha="right", fontsize=7, color="#a83225")
-                FigureCanvasAgg(figure)
-                ConstrainedLayoutEngine().execute(figure)
-                figure.set_layout_engine(None)  # or each format lays it out again
+        for design in images:
+            for kind, figure in evaluation_figures(metrics, predictions, design, stamp=stamp).items():
                 for end in {"png", "svg", *formats}:
-                    figure.savefig(folder / f"{design}_{kind}.{end}", metadata=_UNDATED.get(end))
+                    save_figure(figure, folder / f"{design}_{kind}.{end}")
                 images[design][kind] = (folder / f"{design}_{kind}.svg").read_bytes()
     return images

@@ -78,10 +78,21 @@ def write_personal_pages(
     years: pd.Series,
     prevalence: Sequence[float] | None = None,
 ) -> list[Path]:
-    """Write one page per person into `folder`, and return the pages in the order of the table.
+    """Write one page per person. The caller stages the write.
 
-    `table` (the scans as the model scored them), `predictions` and `years` hold one row per scan, in the
-    same order. `prevalence` is what `predictions` assumed, if not equal classes. The caller stages the write.
+    Parameters
+    ----------
+    folder : path
+    model : Model
+    table, predictions, years
+        A row per scan, in the same order: as the model scored it, its result, and its time.
+    prevalence : sequence of float, optional
+        What `predictions` assumed, if not equal classes.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The pages, in the order of the table.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)

@@ -50,8 +50,6 @@ def write_study_report(
     """
     simulated = metrics["simulated"] or model.simulated
     marks = ["Simulated data"] * simulated + ["The model found no signal"] * (not model.has_signal)
-    numbers = predictions.columns.intersection(["orchid", "clinical"])
-    people = predictions.groupby(["design", "label", "participant_id"])[numbers].mean().reset_index()
     text = render(
         "study.html",
         model=model,
@@ -76,7 +74,9 @@ def write_study_report(
         ),
         meanings=FLAGS,
         folder=gallery.FOLDER,
-        images=gallery.save_figures(page.parent / gallery.FOLDER, metrics, people, ". ".join(marks), formats),
+        images=gallery.save_figures(
+            page.parent / gallery.FOLDER, metrics, predictions, ". ".join(marks), formats
+        ),
         most_points=figures.MOST_POINTS,
         most_per_group=figures.MOST_POINTS_PER_GROUP,
         shares=model.block_shares().to_dict("records"),

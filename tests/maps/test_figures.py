@@ -1,15 +1,18 @@
 from io import BytesIO
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
-from nipype_orgp import InputError, load_model, plot_weights
+from nipype_orgp import InputError, OrdinalGP, load_model, plot_weights
+from nipype_orgp.demo import simulate_people
 from nipype_orgp.maps import colours, plot_ranking, plot_volume
 from tests.maps.models import SHAPES
 
@@ -18,18 +21,22 @@ def texts(figure):
     return [text.get_text() for text in figure.texts]
 
 
+def pixels(figure):
+    return figure.artists[0].rgba
+
+
 def count(figure, colour, dpi=300):
     """How many pixels above the colour scale have this colour."""
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
-    pixels = np.asarray(Image.open(buffer))[..., :3].astype(int)
-    return (np.abs(pixels[: len(pixels) * 9 // 10] - colour).max(-1) < 3).sum()
+    rgb = np.asarray(Image.open(buffer))[..., :3].astype(int)
+    return (np.abs(rgb[: len(rgb) * 9 // 10] - colour).max(-1) < 3).sum()
 
 
 def assert_legible(figure):
     """No text leaves the page or runs into other text."""
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    figure.draw_without_rendering()
+    renderer = FigureCanvasAgg(figure.figure).get_renderer()
+    figure.figure.draw_without_rendering()
     ticks = [
         tick
         for axes in figure.axes
@@ -105,11 +112,63 @@ def test_any_mapping_is_drawn_and_strangers_are_named(container):
         (np.zeros(57), {}, "Cannot draw"),
         ({"insula": 1}, {"kind": "patterns"}, "Choose"),
         ({"insula": 1}, {"limit": -1}, "positive"),
+        ({"insula": 1}, {"vmin": 2}, "vmin below vmax"),
+        (OrdinalGP(), {}, "fitted on a DataFrame"),
     ],
 )
 def test_bad_values_are_refused(source, options, message):
     with pytest.raises(InputError, match=message):
         plot_weights(source, **options)
+
+
+def test_a_fitted_estimator_is_drawn_like_its_weights(model_file):
+    features, sheet = simulate_people(150)
+    estimator = OrdinalGP().fit(features.filter(like="_thickness"), sheet["group"])
+    own = dict(zip(estimator.feature_names_in_, estimator.coef_, strict=True))
+    np.testing.assert_array_equal(pixels(plot_weights(estimator)), pixels(plot_weights(own)))
+    assert "Entorhinal thickness" in texts(plot_ranking(estimator))
+    with pytest.raises(InputError, match="no activation pattern"):
+        plot_weights(estimator, kind="pattern")
+    model = load_model(model_file("thickness"))
+    np.testing.assert_array_equal(
+        pixels(plot_weights(SimpleNamespace(model_=model))), pixels(plot_weights(model))
+    )
+
+
+def test_the_colour_scale_is_the_callers():
+    figure = plot_weights({"Thalamus": 2.5}, cmap="viridis", vmin=2, vmax=3)
+    assert figure.axes[0].get_xlim() == (2, 3)
+    assert count(figure, 255 * np.array(colormaps["viridis"](0.5)[:3])) > 5000
+    assert plot_weights({"Thalamus": 1}, vmax=4).axes[0].get_xlim() == (-4, 4)
+    assert count(plot_weights({"Thalamus": 1}, vmin=-1, vmax=4), colours(1, 4)) > 5000
+
+
+def test_figures_fit_side_by_side_in_the_callers_figure():
+    figure = Figure((10, 3), dpi=200)
+    for half, value in zip(figure.subfigures(1, 2), (-1, 1), strict=True):
+        assert plot_weights({"Thalamus": value}, title="Mine", figure=half) is figure
+        assert_legible(half)
+    assert tuple(figure.get_size_inches()) == (10, 3)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    for half, value in zip(np.hsplit(np.asarray(canvas.buffer_rgba())[..., :3], 2), (-1, 1), strict=True):
+        own, other = ((half == colours(sign * value, 1)).all(-1).sum() for sign in (1, -1))
+        assert own > 1000 > other
+
+
+def test_each_cortical_measure_has_a_named_panel():
+    values = {"lh_insula_thickness": 1, "rh_insula_area": -1, "insula_volume": 0.5, "CSF": 1}
+    figure = plot_weights(values)
+    assert_legible(figure)
+    assert texts(figure).count("Lateral") == 3
+    assert {"Cortical thickness", "Surface area", "Cortical volume"} <= set(texts(figure))
+    red, _, blue = np.moveaxis(pixels(figure)[..., :3].astype(int), -1, 0)
+    assert (
+        np.nonzero(red > blue + 60)[0].min()
+        < len(red) / 8
+        < 3 * len(red) / 8
+        < np.nonzero(blue > red + 60)[0].min()
+    )
 
 
 def test_nilearn_draws_the_chosen_slices():
