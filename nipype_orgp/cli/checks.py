@@ -9,6 +9,7 @@ from ..output import EXCLUDED_FILE, PathLike, check_beside_excluded, check_targe
 
 MAP_FILES = (
     "weights.tsv",
+    "glass.png",
     *(
         name + ending
         for name in ("weights", "pattern")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nipype_orgp.atlases import paper_features
+from nipype_orgp.atlases import atlas_features, paper_features
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.maps import Placement
 from nipype_orgp.maps.region_names import match_name
@@ -19,7 +19,7 @@ ODD_NAMES = [
     "Grey matter density in the posterior part of the left parahippocampal gyrus, first imaging visit",
     "Grey matter density in the posterior part of the left parahippocampal gyrus, second imaging visit",
 ]
-SHAPES = ("paper", "volumes", "thickness", "extra", "arbitrary", "hundreds", "dkt", "no-signal")
+SHAPES = ("paper", "volumes", "thickness", "extra", "arbitrary", "hundreds", "dkt", "no-signal", "measures")
 
 
 def place(names, **atlases):
@@ -28,6 +28,17 @@ def place(names, **atlases):
 
 def vertices_of(hemisphere, region):
     return hemisphere.labels == [parcel.name for parcel in hemisphere.parcels].index(region)
+
+
+def several_measures(features):
+    """Simulated thickness, area and cortical volume of three regions, left and right apart."""
+    rng, columns = np.random.default_rng(0), {}
+    for one in atlas_features("dk", ("thickness", "area", "cortical-volume"), separate=True):
+        if one.region in ("entorhinal", "lateraloccipital", "insula"):
+            own = features[f"{one.region}_thickness"] * rng.normal(1, 0.03, len(features))
+            size = 1 if one.measure == "thickness" else one.typical / own.mean()
+            columns[one.standard(unit="").name] = size * own
+    return pd.DataFrame(columns)
 
 
 def train(shape, folder):
@@ -52,6 +63,8 @@ def train(shape, folder):
         options["extra"] = {"pet": folder / "extra.csv"}
     elif shape == "arbitrary":
         features, options["features"] = measures(ODD_NAMES), "all"
+    elif shape == "measures":
+        features, options["features"] = several_measures(features), "all"
     elif shape == "dkt":
         features = features.drop(columns=[f"{name}_thickness" for name in NOT_IN_DKT]).assign(atlas="DKT")
         options["features"] = "available"

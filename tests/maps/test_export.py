@@ -17,7 +17,7 @@ from nipype_orgp.options import Study
 from nipype_orgp.steps.fit import fit_study
 from nipype_orgp.steps.maps import export_maps
 from nipype_orgp.tables import write_table
-from tests.maps.landmarks import PAIRED
+from tests.maps.landmarks import CORTEX, PAIRED
 from tests.maps.models import place, vertices_of
 
 
@@ -35,6 +35,12 @@ def folder(model_file, weights, tmp_path_factory):
         pd.concat([pd.DataFrame({"repeat": 1, "fold": range(4)}), folds], axis=1), out / "f.tsv"
     )
     return export_maps(model_file("extra"), out / "maps", fold_weights=path, formats=("pdf", "svg"))
+
+
+def test_the_glass_brain_shows_both_signs(folder):
+    red, _, blue = np.moveaxis(np.asarray(Image.open(folder / "glass.png").convert("RGB"), int), -1, 0)
+    assert min((red > blue + 40).mean(), (blue > red + 40).mean()) > 0.01
+    assert "glass" in json.loads((folder / "captions.json").read_text(encoding="utf-8"))
 
 
 def test_the_table_holds_every_feature(folder, weights):
@@ -91,6 +97,29 @@ def test_captions_say_what_is_special(model_file, shape, words):
     special, plain = (as_weights(model_file(name)) for name in (shape, "paper"))
     assert words in captions(special, special.placement())["weights"]
     assert words not in captions(plain, plain.placement())["weights"]
+
+
+def test_each_measure_has_its_own_files_and_they_never_outlive_their_model(model_file, tmp_path):
+    model = load_model(model_file("measures"))
+    export_maps(model_file("measures"), tmp_path)
+    pattern = model.weights().set_index("feature")["pattern"]
+    for name, one in model.feature_types.items():
+        if one.region == "insula":
+            entity = {"thickness": "", "area": "_meas-area", "cortical-volume": "_meas-volume"}[one.measure]
+            right = one.hemisphere == "right"
+            data = surface.load_surf_data(tmp_path / f"pattern_hemi-{'LR'[right]}{entity}.shape.gii")
+            np.testing.assert_allclose(
+                data[vertices_of(place([]).hemispheres[right], "insula")], pattern[name], 1e-6
+            )
+            image = nib.load(tmp_path / f"pattern{entity}.nii.gz")
+            voxels = np.argwhere(np.asarray(image.dataobj) == np.float32(pattern[name]))
+            centre = nib.affines.apply_affine(image.affine, voxels).mean(0) * (1 if right else -1, 1, 1)
+            assert np.linalg.norm(centre - CORTEX["insula"]) < 10
+    caption = json.loads((tmp_path / "captions.json").read_text(encoding="utf-8"))["weights"]
+    assert "surface area and cortical volume each have a panel" in caption and "averages" not in caption
+
+    export_maps(model_file("arbitrary"), tmp_path)
+    assert [*tmp_path.glob("*meas*"), *tmp_path.glob("glass*")] == []
 
 
 def test_an_earlier_pdf_never_outlives_its_model(folder, model_file, tmp_path):

@@ -57,8 +57,10 @@ def test_every_shape_of_model_is_legible_and_loses_no_feature(model_file, shape)
         notice = next(text for text in texts(figure) if text.startswith("Simulated data"))
         assert ("No signal" in notice) == (shape == "no-signal")
     assert ("Lateral" in texts(brain)) == (shape not in ("volumes", "arbitrary"))
-    assert any(text.startswith("z = ") for text in texts(brain)) == (shape not in ("thickness", "arbitrary"))
-    assert ("Not included" in texts(brain)) == (shape == "dkt")
+    assert any(text.startswith("z = ") for text in texts(brain)) == (
+        shape not in ("thickness", "arbitrary", "measures")
+    )
+    assert ("Not included" in texts(brain)) == (shape in ("dkt", "measures"))
 
     shown = [text.partition("\N{HORIZONTAL ELLIPSIS}") for text in texts(ranking)]
     for title in (one.title for one in model.feature_types.values()):

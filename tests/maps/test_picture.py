@@ -8,7 +8,8 @@ from hypothesis import given, strategies as st
 from matplotlib.path import Path as Polygon
 from PIL import Image
 
-from nipype_orgp.maps import BrainPainter, colours
+from nipype_orgp.atlases import atlas_features
+from nipype_orgp.maps import BrainPainter, Placement, colours
 from nipype_orgp.maps.picture import Picture
 from nipype_orgp.maps.views import _scan
 from tests.maps.models import PAPER_FEATURES, place
@@ -31,6 +32,11 @@ def label(picture, text, nth=0):
 def test_every_feature_on_the_atlas_can_be_seen(picture):
     assert len(picture.features) == 56
     assert [name for name in picture.features if len(where(picture, name)[0]) < 40] == []
+
+
+def test_no_small_fold_of_destrieux_is_smoothed_away():
+    picture = Picture(Placement(atlas_features("destrieux", ["area"], separate=True)), 2136, 42)
+    assert np.bincount(picture.owner[picture.light > 140])[:148].min() > 200
 
 
 def test_no_view_is_mirrored(picture):

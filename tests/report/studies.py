@@ -47,11 +47,11 @@ class Run:
     evaluation: Evaluation
 
     @classmethod
-    def of(cls, folder, features, sheet, evaluation=None, **options):
+    def of(cls, folder, features, sheet, /, evaluation=None, **options):
         folder.mkdir(parents=True, exist_ok=True)
         sources = [write_table(features.reset_index(), folder / "features.tsv")]
         participants = write_table(sheet.reset_index(), folder / "participants.tsv")
-        study = Study(participants=participants, features="available", **options)
+        study = Study(participants=participants, **{"features": "available"} | options)
         evaluation = evaluation or Evaluation(folds=3, nprocs=1)
         fit_study(sources, study, folder / "model.json", evaluation=evaluation)
         evaluate_study(sources, study, folder, evaluation)

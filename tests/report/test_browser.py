@@ -5,7 +5,8 @@ import re
 import pytest
 
 from nipype_orgp.report.formatting import number
-from tests.report.studies import ODD_ID, ODD_NAMES
+from tests.maps.models import several_measures
+from tests.report.studies import ODD_ID, ODD_NAMES, Run, people
 
 STUDIES = ["full", "volumes", "seven", "odd"]
 # Text that is tiny or runs off the page, and images that did not load.
@@ -80,6 +81,19 @@ def test_the_surface_shows_each_region_where_anatomy_has_it(full, visit):
     page.select_option("#view", "left")
     pattern = number(weights.loc["lateraloccipital_thickness", "pattern"], 3, signed=True)
     assert point_at(page, 0.9, 0.6).endswith(pattern)
+
+
+def test_the_surface_shows_each_measure_and_side(visit, tmp_path):
+    features, sheet = people(80, ("CTL", "AD"))
+    run = Run.of(tmp_path, several_measures(features), sheet, features="all")
+    page, weights = visit(run.report()), run.model.weights().set_index("feature")["weight"]
+    for name, one in run.model.feature_types.items():
+        if one.region == "lateraloccipital":
+            page.select_option("#measure", one.measure)
+            page.select_option("#view", one.hemisphere)
+            shown = point_at(page, 0.9 if one.hemisphere == "left" else 0.1, 0.6)
+            assert shown == f"{one.title}: {number(weights[name], 3, signed=True)}"
+    assert point_at(page, 0.5, 0.4).endswith("not in the model")
 
 
 def test_the_surface_turns_by_mouse_and_keyboard(full, visit):
