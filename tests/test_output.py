@@ -24,7 +24,7 @@ def contents(folder):
 
 
 def write(folder, **options):
-    with staged(folder, remove=[folder / "stale"], **options) as new:
+    with staged(folder, remove=[folder / "stale"], overwrite=True, **options) as new:
         for name in "abc":
             (new / name).write_text("new")
 

@@ -59,7 +59,9 @@ def demo(ctx: click.Context, out: Path, seed: int) -> None:
     check_folder(out / "study")
     check_folder(out / "results", RUN_FILES)
     from ..demo import simulate_study
+    from ..steps.outputs import check_study
 
+    check_study(out / "results", (), ())  # before the study that the old results are of is replaced
     out = out.absolute() if str(out).startswith("-") else out
     study = out / "study"
     simulate_study(study, seed=seed)

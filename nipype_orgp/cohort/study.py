@@ -238,4 +238,4 @@ def _log_counts(cohort: Cohort) -> None:
             listing(cohort.unlisted, 4),
         )
     if cohort.excluded:
-        logger.warning("Left out as unusable: %s (see excluded.tsv).", f"{len(cohort.excluded):,}")
+        logger.warning("Left out as unusable: %s.", f"{len(cohort.excluded):,}")

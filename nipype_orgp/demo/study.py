@@ -60,7 +60,7 @@ def simulate_study(folder: PathLike, *, seed: int = 0, scale: float = 1.0) -> Si
     sheet = people.drop(columns=["severity", "mmse"])
     sheet["mmse_12m"] = sheet["mmse_12m"].astype("Int64").where(attended(people, visits, 12))
 
-    with staged(folder) as scratch:
+    with staged(folder, overwrite=True) as scratch:
         for (name, values), size in zip(features.to_dict("index").items(), icv, strict=True):
             write_subject(scratch / "subjects" / name, values, icv=size, seed=int(rng.integers(2**32)))
         visits.to_csv(scratch / "visits.csv", index=False)

@@ -8,6 +8,7 @@ from typing import Any
 from nipype.interfaces.base import InputMultiObject, traits
 
 from ..options import FEATURE_SETS, Evaluation, Study
+from ..output import excluded_path
 from .base import ContentInputs, InputFile, InputPath
 
 
@@ -131,5 +132,4 @@ def only(given: dict[str, Any], *wanted: str) -> dict[str, Any]:
 
 def excluded_beside(out: Path, given: dict[str, Any]) -> Path | None:
     """Return the excluded.tsv that a step wrote beside `out`, if it wrote one."""
-    file = out.with_name("excluded.tsv")
-    return file if given.get("skip_invalid") and file.exists() else None
+    return excluded_path(out) if given.get("skip_invalid") else None

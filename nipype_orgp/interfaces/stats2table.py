@@ -98,7 +98,9 @@ class _Stats2Table(CheckedCache, CommandLine):
         if flags := [name for name in self.inputs.subjects or () if name.startswith("-")]:
             raise InputError(f"{self.cmd} would take {listing(flags)} for flags. Use subjects_file.")
         table = Path(self.inputs.table_file).absolute()
-        with staged(table.parent, inputs=[self.inputs.subjects_file or None]) as self._scratch:
+        with staged(
+            table.parent, inputs=[self.inputs.subjects_file or None], overwrite=True
+        ) as self._scratch:
             try:
                 runtime = super()._run_interface(runtime)
                 if runtime.returncode or not (self._scratch / table.name).exists():

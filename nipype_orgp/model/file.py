@@ -11,7 +11,7 @@ import numpy as np
 from .. import limits
 from ..errors import InputError, listing
 from ..gp import Posterior
-from ..output import PathLike, staged
+from ..output import PathLike, staged_file
 from .design import Columns
 from .model import Model
 from .pipeline import Pipeline
@@ -28,8 +28,8 @@ _REMEDY = "Use the file as `orgp fit` wrote it, or fit the model again."
 def save_model(model: Model, path: PathLike) -> Path:
     """Write `model` to `path`, atomically."""
     path = Path(path)
-    with staged(path.parent) as folder:
-        (folder / path.name).write_text(model_text(model), encoding="utf-8")
+    with staged_file(path) as new:
+        new.write_text(model_text(model), encoding="utf-8")
     return path
 
 

@@ -9,6 +9,7 @@ from ..evaluation import evaluate
 from ..options import Evaluation, Study
 from ..output import EVALUATION_FILES, EXCLUDED_FILE, PathLike, check_targets, staged
 from ..tables import read_excluded, write_excluded, write_table
+from .outputs import note_excluded
 
 
 def evaluate_study(
@@ -34,4 +35,5 @@ def evaluate_study(
         write_excluded(results.excluded, folder / EXCLUDED_FILE)
         text = json.dumps(results.metrics, indent=1, allow_nan=False)
         (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
+    note_excluded(results.excluded, EXCLUDED_FILE)
     return Path(out_dir)

@@ -10,6 +10,7 @@ import nibabel as nib
 
 from ..atlases import MEASURES
 from ..errors import InputError, listing
+from ..manifest import is_ours
 from ..maps import FORMATS, Placement, plot_ranking, plot_weights
 from ..maps.canvas import save_figure
 from ..maps.captions import captions
@@ -19,6 +20,7 @@ from ..maps.projection import gifti, in_volume, surface_images, volume_images
 from ..maps.weights import KINDS, Weights, as_weights
 from ..output import PathLike, staged
 from ..tables import write_table
+from .outputs import check_maps
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +69,11 @@ def export_maps(
         raise InputError(
             f"Figures cannot be written as {listing(sorted(unknown))}. Choose from {listing(FORMATS)}."
         )
+    inputs = [model_file, fold_weights, volume, *(annot or ())]
+    check_maps(out_dir, asked, inputs)
     weights = as_weights(model_file, fold_weights)
     placement = weights.placement(volume, annot)
 
-    inputs = [model_file, fold_weights, volume, *(annot or ())]
     with staged(out_dir, inputs=inputs, remove=[out_dir / name for name in _OPTIONAL_FILES]) as folder:
         table = weights.table.copy()
         table.insert(4, "shown_on", list(placement.places.values()))
@@ -83,7 +86,7 @@ def export_maps(
             figures["glass"] = draw_glass_brain(weights, placement, volumes)
         for (stem, figure), suffix in product(figures.items(), FORMATS):
             # A PDF from an earlier run is drawn again, or it would show another model than the PNG.
-            if suffix in {"png", *asked} or (out_dir / f"{stem}.{suffix}").is_file():
+            if suffix in {"png", *asked} or is_ours(out_dir / f"{stem}.{suffix}"):
                 save_figure(figure, folder / f"{stem}.{suffix}")
         texts = {stem: text for stem, text in captions(weights, placement).items() if stem in figures}
         (folder / "captions.json").write_text(json.dumps(texts, indent=2, ensure_ascii=False) + "\n", "utf-8")

@@ -1,23 +1,76 @@
-"""One output file, and the excluded.tsv that goes beside it."""
+"""What the steps write: one file with its list of exclusions, or the named files of a folder."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
+from ..atlases import MEASURES
 from ..errors import Exclusion
-from ..output import EXCLUDED_FILE, PathLike, check_beside_excluded, staged
+from ..manifest import foreign
+from ..output import (
+    EVALUATION_FILES,
+    EXCLUDED_FILE,
+    PathLike,
+    check_targets,
+    excluded_path,
+    staged,
+    staged_file,
+    transaction,
+)
 from ..tables import write_excluded
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def staged_with_excluded(
     out: PathLike, excluded: Sequence[Exclusion] | None, inputs: Sequence[PathLike | None]
 ) -> Iterator[Path]:
-    """Yield where to write `out`. It lands together with excluded.tsv, unless `excluded` is None."""
+    """Yield where to write `out`. It lands with its list of exclusions, and all that the block stages.
+
+    If `excluded` is None there is no list, and one that an earlier `out` had is removed.
+    """
     out = Path(out)
-    if excluded is not None:
-        check_beside_excluded(out)
-    with staged(out.parent, inputs=inputs) as folder:
-        yield folder / out.name
-        if excluded is not None:
-            write_excluded(excluded, folder / EXCLUDED_FILE)
+    check_targets(
+        [out, *([] if excluded is None else [out.with_name(EXCLUDED_FILE)])], inputs, overwrite=True
+    )
+    with transaction(), staged_file(out, inputs) as path:
+        with staged(out.parent, inputs=inputs, owner=out.name) as folder:
+            if excluded is not None:
+                check_targets([listed := excluded_path(out)], inputs)
+                write_excluded(excluded, folder / listed.name)
+        yield path
+    if excluded:
+        note_excluded(excluded, listed.name)
+
+
+def note_excluded(excluded: Sequence[Exclusion], name: str) -> None:
+    if excluded:
+        logger.info("Those left out are listed in %s.", name)
+
+
+def check_maps(folder: Path, formats: Collection[str], inputs: Sequence[PathLike | None]) -> None:
+    """Refuse a folder in which a file that is not ours has a name that one of the maps may take."""
+    measures = ["", *(f"_meas-{measure.suffix}" for measure in MEASURES.values())]
+    kinds = ("weights", "pattern")
+    names = [
+        *("weights.tsv", "captions.json"),
+        *map(".".join, product((*kinds, "ranking", "glass"), sorted({"png", *formats}))),
+        *map("".join, product(kinds, measures, [".nii.gz"])),
+        *map("".join, product(kinds, ("_hemi-L", "_hemi-R"), measures, [".shape.gii"])),
+    ]
+    check_targets([folder / name for name in names], inputs)
+
+
+def check_study(folder: Path, formats: Collection[str], inputs: Sequence[PathLike | None]) -> None:
+    """Refuse a folder in which a file that is not ours has a name that `orgp run` may write."""
+    names = ["features.tsv", "model.json", "report.html", *EVALUATION_FILES]
+    figures = folder / "figures"
+    if foreign(figures.iterdir() if figures.is_dir() else [figures]):  # only then is the slow import of use
+        from ..report.gallery import FILES
+
+        names += [f"figures/{name}" for name in sorted(FILES) if name.endswith(("png", "svg", *formats))]
+    check_targets([folder / name for name in names], inputs)
+    check_maps(folder, formats, inputs)

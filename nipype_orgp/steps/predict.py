@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import refuse_unusable
 from ..freesurfer import note_flags, read_scans
 from ..model import Model, load_model
-from ..output import PathLike, staged
+from ..output import PathLike, check_targets, staged
 from ..tables import Table, read_excluded, read_table, write_table
 from .outputs import staged_with_excluded
 
@@ -47,6 +47,10 @@ def predict_scans(
     with staged_with_excluded(out, excluded if skip_invalid else None, inputs) as path:
         write_table(predictions, path)
         if report is not None:
+            from ..report.page_names import page_names
+
+            names = page_names(table["participant_id"].unique().tolist()).values()
+            check_targets([Path(report, name) for name in names], inputs)
             with staged(report, inputs=inputs) as folder:
                 _write_pages(folder, model, table, predictions, sheet, prevalence)
     return Path(out)
@@ -89,4 +93,4 @@ def _note(model: Model, predictions: pd.DataFrame, excluded: int) -> None:
         logger.warning("This model found no signal in its training data, so its scores mean nothing.")
     note_flags(predictions["flags"])
     if excluded:
-        logger.warning("Left out as unusable: %s (see excluded.tsv).", f"{excluded:,}")
+        logger.warning("Left out as unusable: %s.", f"{excluded:,}")

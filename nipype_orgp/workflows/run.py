@@ -13,6 +13,7 @@ from ..interfaces.digests import files_under, paths_in
 from ..interfaces.specs import inputs_of
 from ..options import Evaluation, Study
 from ..output import PathLike
+from ..steps.outputs import check_study
 from .publish import publish
 from .running import run_workflow
 from .study import init_study_wf
@@ -42,6 +43,7 @@ def run_study(
     wf = init_study_wf(sources=list(sources), **given)
     named = [*sources, *study.files, options.get("volume"), *(options.get("annot") or ())]
     inputs = [Path(path).absolute() for path in named if path]
+    check_study(out, options.get("formats") or (), inputs)
     with work_folder(work_dir, wf.name, out, inputs, plugin=plugin) as work:
         nodes = run_workflow(
             wf, plugin=plugin, nprocs=evaluation.nprocs, work_dir=work, plugin_args=plugin_args

@@ -13,6 +13,7 @@ import time
 import pytest
 
 from nipype_orgp.cli import main
+from nipype_orgp.output import staged
 from tests.cli.support import contents, orgp, read, refuse, start, succeed, wait_until
 
 COMMANDS = ["features", "labels", "fit", "predict", "adapt", "evaluate", "maps", "run", "demo"]
@@ -45,9 +46,9 @@ def commands(study, tmp_path_factory):
 @pytest.fixture
 def previous(tmp_path):
     """A folder with earlier results in it."""
-    (tmp_path / "out").mkdir()
-    for name in ("result", "metrics.json", "weights.tsv", "report.html"):
-        (tmp_path / "out" / name).write_text("previous")
+    with staged(tmp_path / "out") as folder:
+        for name in ("result", "metrics.json", "weights.tsv", "report.html"):
+            (folder / name).write_text("previous")
     return tmp_path / "out"
 
 
@@ -115,12 +116,12 @@ def test_an_interruption(number, commands, previous):
     before = contents(previous)
     given = ("evaluate", *commands["evaluate"], previous, "--permutations", 100_000, "--nprocs", 1)
     with start(*given, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
-        wait_until(lambda: list(previous.glob(".orgp-*")))
+        wait_until(lambda: list(previous.glob(".orgp-*/")))
         run.send_signal(number)
         _, stderr = run.communicate()
     assert run.returncode == 128 + number
     assert "Interrupted" in stderr and "Traceback" not in stderr
-    assert contents(previous) == before and not list(previous.glob(".orgp-*"))
+    assert contents(previous) == before and not list(previous.glob(".orgp-*/"))
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,8 @@ def test_each_measure_has_its_own_files_and_they_never_outlive_their_model(model
 
 
 def test_an_earlier_pdf_never_outlives_its_model(folder, model_file, tmp_path):
-    shutil.copy(folder / "weights.pdf", tmp_path)
+    for name in ("weights.pdf", "weights.tsv"):  # alone, the figure could be anyone's
+        shutil.copy(folder / name, tmp_path)
     export_maps(model_file("arbitrary"), tmp_path)
     assert (tmp_path / "weights.pdf").read_bytes() != (folder / "weights.pdf").read_bytes()
     assert not (tmp_path / "weights.svg").exists()

@@ -11,6 +11,7 @@ from nipype_orgp import InputError, __version__
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.model import FLAGS
 from nipype_orgp.options import PAPER_CLASSES, Evaluation
+from nipype_orgp.output import staged
 from nipype_orgp.report import sample
 from nipype_orgp.report.methods import REFERENCES, write_methods
 from tests.report.studies import LONG_NAMES, ODD_NAMES, Run, people, text_of
@@ -114,8 +115,8 @@ def test_a_volumes_model_has_no_surface(volumes, full):
 
 def test_a_rerun_is_identical_and_clears_only_its_own_stale_figures(volumes, tmp_path):
     figures = tmp_path / "figures"
-    figures.mkdir()
-    (figures / "pooled_roc.png").touch()
+    with staged(figures) as earlier:
+        (earlier / "pooled_roc.png").touch()
     (figures / "mine.png").touch()
     assert (
         volumes.report(tmp_path / "report.html", formats=["pdf"]).read_bytes()

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from nipype_orgp import InputError
-from nipype_orgp.workflows.publish import MANIFEST, publish
+from nipype_orgp.manifest import MANIFEST
+from nipype_orgp.workflows.publish import publish
 from tests.cli.support import contents
 
 
@@ -75,7 +76,7 @@ def test_ctrl_c_between_two_moves_keeps_the_previous_results(run, out, monkeypat
 
 
 def test_the_scratch_folder_of_a_killed_run_is_cleared(run, out):
-    (out / ".orgp-killed").mkdir(parents=True)
-    (out / ".orgp-killed" / MANIFEST).write_text("{")
+    (out / ".orgp-killed" / "new").mkdir(parents=True)
+    (out / ".orgp-killed" / "new" / MANIFEST).write_text("{")
     run("new", "a")
     assert contents(out).keys() == {"a", MANIFEST}
