@@ -7,7 +7,7 @@ FROM freesurfer/freesurfer:7.4.1 AS freesurfer
 
 FROM python:3.12-slim-bookworm
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bc binutils libglu1-mesa libgomp1 libxmu6 libxt6 perl tcsh \
+    && apt-get install -y --no-install-recommends bc binutils libglu1-mesa libgomp1 libquadmath0 libxmu6 libxt6 perl tcsh \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=freesurfer /usr/local/freesurfer /usr/local/freesurfer
 

@@ -1,7 +1,18 @@
-"""A BIDS dataset's T1 scans, the reconstruction that stands for each, and the folder of results."""
+"""A BIDS dataset's T1 scans and sheets, the segmentation that stands for each scan, and the results."""
 
-from .dataset import Scan, find_scans
+from .dataset import Scan, find_scans, in_sessions, read_filters
 from .derivatives import check_output, describe
-from .plan import Planned, Reconstruction, plan
+from .phenotypes import dataset_sheet
+from .plan import Planned, plan
 
-__all__ = ["Planned", "Reconstruction", "Scan", "check_output", "describe", "find_scans", "plan"]
+__all__ = [
+    "Planned",
+    "Scan",
+    "check_output",
+    "dataset_sheet",
+    "describe",
+    "find_scans",
+    "in_sessions",
+    "plan",
+    "read_filters",
+]

@@ -10,7 +10,7 @@ from ..output import lock_directory, staged
 _DESCRIPTION = "dataset_description.json"
 _PIPELINE = "orgp"
 # BIDS has no names for these.
-_IGNORED = ("*_features.tsv", "*predictions.tsv", "*excluded.tsv", "*_report.html", "group/")
+_IGNORED = ("*_features.tsv", "*predictions.tsv", "*excluded.tsv", "*.html", "group/")
 
 
 def check_output(out: Path, dataset: Path) -> None:

@@ -32,6 +32,7 @@ for _command in (
     models.adapt,
     results.evaluate,
     results.maps,
+    images.segment,
     images.bids,
 ):
     main.add_command(_command)

@@ -1,4 +1,4 @@
-"""The nodes on either side of a graph's reconstructions: one checks that they can start, one gathers them."""
+"""The nodes on either side of a graph's segmentations: one checks that they can start, one gathers them."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..freesurfer import name_scans
 from ..tables import write_excluded
 from .base import Step
-from .reconall import ReconAll
+from .segmenting import interface_of
 
 logger = logging.getLogger(__name__)
 
@@ -31,23 +31,13 @@ class _Images(traits.TraitType):
         return [files(value)] if isinstance(value, str | os.PathLike) else [files(one) for one in value]
 
 
-class _Uncached(Step):
-    """Its answer lies in a SUBJECTS_DIR, which may have changed, and is too large to digest."""
-
-    @property
-    def always_run(self) -> bool:
-        return True
-
-    def output_digest(self, name: str, value: object) -> str:
-        return ""
-
-
 class _CheckInputs(BaseInterfaceInputSpec):
     subject_ids = traits.List(traits.Str, mandatory=True, desc="a name for each scan")
     t1_files = _Images(desc="each scan's T1 image or images: a list in that order, or a dict by name")
     subjects_dir = Directory(resolve=True, mandatory=True, desc="the SUBJECTS_DIR; made if it is not there")
     license_file = File(resolve=True, desc="FreeSurfer's licence")
-    settings = traits.Dict(traits.Str, usedefault=True, desc="ReconAll's other inputs")
+    segmenter = traits.Enum(*recon.SEGMENTERS, usedefault=True, desc="the program")
+    settings = traits.Dict(traits.Str, usedefault=True, desc="its interface's other inputs")
 
 
 class _CheckOutputs(TraitedSpec):
@@ -56,22 +46,23 @@ class _CheckOutputs(TraitedSpec):
     license_file = File(desc="FreeSurfer's licence")
 
 
-class CheckScans(_Uncached):
-    """Refuse at once what would make reconstructions fail, if any is needed."""
+class CheckScans(Step):
+    """Refuse at once what would make segmentations fail, if any is needed."""
 
     input_spec = _CheckInputs
     output_spec = _CheckOutputs
 
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
         images = _by_name(given["subject_ids"], given.get("t1_files", {}))
-        licence = given.get("license_file")
+        licence = given.get("license_file") if given["segmenter"] == recon.RECON_ALL.name else None
         named = [*(file for files in images.values() for file in files), *filter(None, [licence])]
         if missing := [file for file in named if not os.path.isfile(file)]:
             raise InputError(f"There is no file {listing(missing)}.")
         Path(given["subjects_dir"]).mkdir(parents=True, exist_ok=True)
         shared = {"subjects_dir": given["subjects_dir"], **({"license_file": licence} if licence else {})}
+        interface = interface_of(given["segmenter"])
         jobs = [
-            ReconAll(subject_id=name, T1_files=files, **shared, **given["settings"]).job()
+            interface(subject_id=name, T1_files=files, **shared, **given["settings"]).job()
             for name, files in images.items()
         ]
         statuses = recon.assess_all(jobs)
@@ -106,7 +97,7 @@ class _GatherOutputs(TraitedSpec):
     excluded_file = File(exists=True, desc="the other scans, each with the end of its log")
 
 
-class GatherScans(_Uncached):
+class GatherScans(Step):
     """List the finished scans and the others, once all have had their turn."""
 
     input_spec = _GatherInputs

@@ -1,20 +1,5 @@
-"""What is safe to do about a reconstruction: reuse it, make it, or refuse. Nothing here runs recon-all."""
+"""From a T1 to a subject's folder, by recon-all or SAMSEG: reusing it, making it safely, or refusing."""
 
-from .attempts import attempt, conclude, exclusive
-from .installation import check_ready, licence_variables, require_tools
-from .job import Job
-from .status import Status, assess, assess_all, remember
+import lazy_loader
 
-__all__ = [
-    "Job",
-    "Status",
-    "assess",
-    "assess_all",
-    "attempt",
-    "check_ready",
-    "conclude",
-    "exclusive",
-    "licence_variables",
-    "remember",
-    "require_tools",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,20 +1,20 @@
 """The names and paths that recon-all can take.
 
 It is a C shell script that uses its arguments unquoted: it splits them at spaces and expands wildcards in
-them, however well they were quoted on the way in.
+them, however well they were quoted on the way in. With -help or -version anywhere among them, even inside a
+path, it prints that and exits as if it had succeeded.
 """
 
 import re
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
 
+IMAGE_ENDINGS = (".nii", ".nii.gz", ".mgz", ".mgh")
 _PLAIN = re.compile(r"[\w@%+=:,./-]+")
 _SUBJECT = re.compile(r"\w[\w.+@-]{0,199}")
-_ONE_FILE_IMAGES = (".nii", ".nii.gz", ".mgz", ".mgh")
-_PLACING_FLAGS = {"-i", "-s", "-sb", "-sd", "-sid", "-subject", "-subjid", "-base", "-long", "-hemi"}
+STOP_WORDS = re.compile("-(help|version)")
 
 
 def is_plain(path: Path) -> bool:
@@ -37,30 +37,38 @@ def check_words(words: Iterable[str]) -> None:
     for word in words:
         if not _PLAIN.fullmatch(word):
             raise InputError(f"recon-all cannot take {word!r}: it holds a space or a shell character.")
+        if STOP_WORDS.search(word):
+            raise InputError(
+                f"recon-all cannot take {word!r}: it stops at -help or -version, even in a word."
+            )
 
 
-def split_flags(texts: Iterable[str]) -> tuple[str, ...]:
-    """Return further flags for recon-all as words."""
-    words = tuple(word for text in texts for word in text.split())
-    check_words(words)
-    if placing := sorted(_PLACING_FLAGS.intersection(words)):
-        raise InputError(f"{shlex.join(placing)} cannot be a further flag: it says what is reconstructed.")
-    return words
+def without_stop_words(name: str) -> str:
+    return STOP_WORDS.sub(r"_\1", name)
+
+
+def is_image_file(file: Path) -> bool:
+    """Tell a NIfTI or MGH file from one of a DICOM series, which needs the files beside it."""
+    return file.name.lower().endswith(IMAGE_ENDINGS)
 
 
 def check_image(image: Path) -> None:
-    if not is_plain(image) and not image.name.lower().endswith(_ONE_FILE_IMAGES):
+    if not (_can_pass(image) or is_image_file(image)):
         raise InputError(
-            f"recon-all cannot take the path {image}: it holds a space or a shell character. Move the "
-            "scan, or convert it to NIfTI, which can be anywhere."
+            f"recon-all cannot take the path {image}: it holds a space, a shell character, -help or "
+            "-version. Move the scan, or convert it to NIfTI, which can be anywhere."
         )
 
 
 def plain_link(file: Path, link: Path) -> Path:
     """Return `file` if recon-all can take its path, or else `link`, with the file's ending, leading to it."""
-    if is_plain(file):
+    if _can_pass(file):
         return file
-    ending = next((one for one in _ONE_FILE_IMAGES if file.name.lower().endswith(one)), "")
+    ending = next((one for one in IMAGE_ENDINGS if file.name.lower().endswith(one)), "")
     link = link.with_name(link.name + ending)
     link.symlink_to(file)
     return link
+
+
+def _can_pass(file: Path) -> bool:
+    return is_plain(file) and not STOP_WORDS.search(str(file))

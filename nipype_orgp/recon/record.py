@@ -1,12 +1,11 @@
-"""What a reconstruction was made from, kept with it, so that it is never reused for another scan."""
+"""What a result was made from, kept with it, so that it is never reused for another scan."""
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from .installation import identifying_files
 from .job import Job
 
 #: In the folder of each attempt, and in scripts/ of a finished subject.
@@ -18,14 +17,15 @@ def checksum(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _stamp(file: Path) -> str:
+def stamp(file: Path) -> str:
     # Unlike the size and the modification time, ctime cannot be carried over to other content.
     status = file.stat()
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _installation(job: Job) -> str:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, identifying_files(job.variables)))).hexdigest()
+    files = filter(Path.is_file, job.segmenter.installation(job))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,13 @@ class Record:
     stamps: list[str]
     options: list[str]
     installation: str
+    settings: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, job: Job) -> Self:
-        stamps = [_stamp(image) for image in job.images]
-        return cls([checksum(image) for image in job.images], stamps, list(job.options), _installation(job))
+        stamps = [stamp(image) for image in job.images]
+        checksums = [checksum(image) for image in job.images]
+        return cls(checksums, stamps, list(job.options), _installation(job), job.segmenter.settings(job))
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -52,7 +54,7 @@ class Record:
         (folder / RECORD).write_text(json.dumps(asdict(self), indent=1) + "\n")
 
     def has_images(self, job: Job) -> bool:
-        if self.stamps == [_stamp(image) for image in job.images]:
+        if self.stamps == [stamp(image) for image in job.images]:
             return True
         return sorted(self.checksums) == sorted(checksum(image) for image in job.images)
 
@@ -60,4 +62,4 @@ class Record:
         return self.options == list(job.options) and self.has_images(job)
 
     def has_installation(self, job: Job) -> bool:
-        return self.installation == _installation(job)
+        return self.installation == _installation(job) and self.settings == job.segmenter.settings(job)

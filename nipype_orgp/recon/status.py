@@ -1,41 +1,51 @@
-"""Where a job stands, from its folders alone. The SUBJECTS_DIR is the only cache of reconstructions."""
+"""Where a job stands, from its folders alone. The SUBJECTS_DIR is the only cache of segmentations."""
 
+import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..errors import listing
 from ..freesurfer import subject_state
-from ..output import staged
+from ..freesurfer.folders import LOCKS
 from ..progress import track
 from .job import Job
+from .logs import log_end
+from .recon_all import RECON_ALL
 from .record import RECORD, Record, checksum
+from .run_samseg import SAMSEG
 
-#: In an attempt's folder: what recon-all printed, and our note that it gave up of its own accord.
+logger = logging.getLogger(__name__)
+
+SEGMENTERS = {segmenter.name: segmenter for segmenter in (RECON_ALL, SAMSEG)}
+
+#: In an attempt's folder: what the program printed, and our notes on how it ended. FAILED is empty if the
+#: program gave up, and otherwise says what is wrong with the image.
 CONSOLE = "output.nipype"
 FAILED = "failed"
+OUT_OF_MEMORY = "out-of-memory"
 
-_RETRY = "Pass --retry-failed to reconstruct it afresh"
+_RETRY = "Pass --retry-failed to make it afresh"
 
 
 class Status(NamedTuple):
     state: Literal["finished", "todo", "refused"]
     #: Why it is refused; for "todo", what became of the last try; for "finished", a doubt that remains.
     reason: str = ""
-
-
-def is_whole(folder: Path) -> bool:
-    """Tell whether recon-all ran to its end. Its first stage alone also signs off, but leaves no stats."""
-    stats = folder / "stats"
-    written = (stats / "aseg.stats").is_file() and all(
-        any(stats.glob(f"{side}h.aparc*.stats")) for side in "lr"
-    )
-    return written and subject_state(folder) in ("finished", "stats-only")
+    #: The last try ran out of memory.
+    needs_memory: bool = False
+    #: What the last try made of an image that then proved unusable.
+    rejected: Path | None = None
 
 
 def is_occupied(folder: Path) -> bool:
     return os.path.lexists(folder) and (not folder.is_dir() or folder.is_symlink() or any(folder.iterdir()))
+
+
+def holds_a_result(folder: Path) -> bool:
+    return any(segmenter.is_whole(folder) for segmenter in SEGMENTERS.values())
 
 
 def assess(job: Job) -> Status:
@@ -48,15 +58,17 @@ def assess(job: Job) -> Status:
 def assess_all(jobs: Sequence[Job]) -> list[Status]:
     # The time goes on reading and inflating images, which releases the interpreter's lock.
     with ThreadPoolExecutor(4) as pool:
-        return list(track(pool.map(assess, jobs), "Checking reconstructions", len(jobs)))
+        return list(track(pool.map(assess, jobs), "Checking segmentations", len(jobs)))
 
 
 def _assess(job: Job) -> Status:
-    folder = job.folder
-    if is_whole(folder):
+    folder, segmenter = job.folder, job.segmenter
+    if segmenter.is_whole(folder):
         return _reusable(job)
+    if holds_a_result(folder):
+        return _made_otherwise(folder, f"by another program than {segmenter.title}")
     if subject_state(folder) == "running":
-        lock = next(folder.glob("scripts/IsRunning*"), folder / "scripts")
+        lock = next(filter(Path.exists, (folder / "scripts" / name for name in LOCKS)), folder / "scripts")
         return Status(
             "refused",
             f"recon-all is running or was interrupted ({lock} exists). If you are sure that it has "
@@ -64,22 +76,26 @@ def _assess(job: Job) -> Status:
         )
     if is_occupied(folder) and not job.retry_failed:
         # It may lie between two stages of someone's pipeline, or hold their manual edits.
-        what = "recon-all failed" if subject_state(folder) == "failed" else "recon-all did not finish"
-        return Status("refused", f"{what} in {folder}. {_RETRY}; that folder is kept.{log_end(folder)}")
-    if unfinished := [name for name in job.needs if not is_whole(job.subjects_dir / name)]:
+        what = "failed" if subject_state(folder) == "failed" else "did not finish"
+        end = log_end(folder / segmenter.log)
+        return Status("refused", f"{segmenter.title} {what} in {folder}. {_RETRY}; that folder is kept.{end}")
+    if unfinished := [name for name in job.needs if not segmenter.is_whole(job.subjects_dir / name)]:
         return Status("refused", f"it is made from {', '.join(unfinished)}, which must be finished first")
     if not (job.images or job.needs):
-        return Status("refused", f"it has no T1 image, and no finished reconstruction in {job.subjects_dir}")
+        return Status("refused", f"it has no T1 image, and no finished segmentation in {job.subjects_dir}")
     for image in job.images:
         if not image.is_file():
             return Status("refused", f"{image} is missing. If it is a DataLad link, get its content")
-    return _last_try(job)
+    from .t1 import header_problem
+
+    problem = header_problem(job.images)
+    return Status("refused", problem) if problem else _last_try(job)
 
 
 def _reusable(job: Job) -> Status:
     record = Record.read(job.folder / "scripts")
-    if record and (unused := [word for word in job.options if word not in record.options]):
-        return _made_otherwise(job.folder, f"without {' '.join(unused)}")
+    if record and (how := job.segmenter.difference(record.options, job.options)):
+        return _made_otherwise(job.folder, how)
     same = record.has_images(job) if record and _is_at_hand(job) else _seems_the_same(job)
     if same is None:
         return Status("finished", "it could not be compared with a T1 image")
@@ -93,7 +109,7 @@ def _is_at_hand(job: Job) -> bool:
 
 
 def _seems_the_same(job: Job) -> bool | None:
-    """Tell whether another program's reconstruction is of the job's images; None if nothing can show it."""
+    """Tell whether a result that was made without us is of the job's images; None if nothing can show it."""
     if not _is_at_hand(job):
         return None
     noted = Record.read(_note_folder(job, job.notes)) if job.notes else None
@@ -101,21 +117,35 @@ def _seems_the_same(job: Job) -> bool | None:
         return True
     from .image_match import shows
 
-    same = shows(job.folder / "mri" / "orig" / "001.mgz", job.images)
+    same = shows(job.folder / job.segmenter.input_copy, job.images)
     return False if same is None and noted else same  # the image has changed, and the stats have not
 
 
 def remember(job: Job) -> None:
-    """Note the images that another program's reconstruction is being reused for."""
+    """Note the images that a result made without us is being reused for."""
     if job.notes and _is_at_hand(job) and not (job.folder / "scripts" / RECORD).exists():
         folder = _note_folder(job, job.notes)
         if not Record.read(folder):
-            with staged(folder) as scratch:
-                Record.of(job).write(scratch)
+            folder.mkdir(parents=True, exist_ok=True)
+            Record.of(job).write(folder)
+
+
+def note_differences(jobs: Sequence[Job]) -> None:
+    """Warn if these finished subjects were not all made alike."""
+    made: dict[str, list[str]] = {}
+    for job in jobs:
+        if (record := Record.read(job.folder / "scripts")) and record.settings:
+            how = " ".join(f"{name}={value}" for name, value in record.settings.items())
+            made.setdefault(how, []).append(job.name)
+    if len(made) > 1:
+        groups = "; ".join(f"{how}: {listing(names, 3)}" for how, names in made.items())
+        logger.warning(
+            "These scans were segmented in different ways, which shifts their measures. %s.", groups
+        )
 
 
 def _note_folder(job: Job, notes: Path) -> Path:
-    return notes / f"{job.name}.{checksum(job.folder / 'stats' / 'aseg.stats')[:16]}"
+    return notes / f"{job.name}.{checksum(job.folder / job.segmenter.stats)[:16]}"
 
 
 def _made_otherwise(folder: Path, how: str) -> Status:
@@ -127,26 +157,18 @@ def _last_try(job: Job) -> Status:
         (one, record) for one in job.attempts() if (record := Record.read(one)) and record.has_inputs(job)
     ]
     if not tries:
-        return Status("todo", "it has not been reconstructed")
+        return Status("todo", "it has not been segmented")
     attempt, record = tries[-1]
-    end = log_end(attempt / job.name, attempt / CONSOLE)
+    title, made = job.segmenter.title, attempt / job.working_name
+    end = log_end(made / job.segmenter.log, attempt / CONSOLE)
+    if (attempt / OUT_OF_MEMORY).exists():
+        return Status("todo", f"{title} ran out of memory. Raise --recon-mem-gb, and run again.{end}", True)
     if not (attempt / FAILED).exists():
-        return Status("todo", f"recon-all has not finished.{end}")
-    if job.retry_failed or not record.has_installation(job):
-        return Status("todo", f"recon-all failed.{end}")
-    return Status("refused", f"recon-all failed. {_RETRY}, or mend its image.{end}")
-
-
-def log_end(subject: Path, *others: Path) -> str:
-    """Return the last lines of a subject's log, or else of another file, indented to follow a reason."""
-    for log in (subject / "scripts" / "recon-all.log", *others):
-        if log.is_file() and (lines := last_lines(log)):
-            return f" The end of {log}:{lines}"
-    return ""
-
-
-def last_lines(log: Path, count: int = 10) -> str:
-    with log.open("rb") as stream:
-        stream.seek(max(0, log.stat().st_size - 8192))
-        lines = [line.strip() for line in stream.read().decode(errors="replace").splitlines()]
-    return "".join(f"\n      | {line[:300]}" for line in list(filter(None, lines))[-count:])
+        return Status("todo", f"{title} has not finished.{end}")
+    unusable = (attempt / FAILED).read_text(errors="replace")
+    again = job.retry_failed or not record.has_installation(job)
+    if unusable:
+        return Status("todo" if again else "refused", unusable, rejected=made)
+    if again:
+        return Status("todo", f"{title} failed.{end}")
+    return Status("refused", f"{title} failed. {_RETRY}, or fix its image.{end}")

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,14 +14,17 @@ from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..freesurfer import read_scans
 from ..model import Model, load_model
 from ..options import Evaluation, Study
+from ..output import check_targets, staged
+from ..progress import track
+from ..steps.contact_sheet import CONTACT_SHEET, write_contact_sheet
 from ..steps.predict import read_extras
 from ..tables import match_ids, read_table, write_excluded, write_table
-from .participant_files import write_people
+from .participant_files import listed_scans, result_files, write_people
 from .predict import init_predict_wf
 from .publish import publish
-from .recon import init_recon_wf
 from .run import run_study, work_folder
 from .running import run_workflow
+from .segment import Running, run_jobs
 
 logger = logging.getLogger(__name__)
 
@@ -31,57 +35,66 @@ class App:
 
     dataset: Path
     out: Path
-    #: Its `participants` need not exist unless a study is run, or the model needs a sheet.
+    #: Without `participants`, the sheet is the dataset's own.
     study: Study
     evaluation: Evaluation = field(default_factory=Evaluation)
-    reconstruction: bids.Reconstruction = field(default_factory=bids.Reconstruction)
+    segmentation: recon.Segmentation = field(default_factory=recon.Segmentation)
+    running: Running = field(default_factory=Running)
     participant_label: Sequence[str] = ()
+    session_label: Sequence[str] = ()
     t1w_prefer: Sequence[str] = ()
+    bids_filter_file: Path | None = None
+    fs_subjects_dir: Path | None = None
     model: Path | None = None
     prevalence: Sequence[float] | None = None
-    plugin: str = "MultiProc"
-    plugin_args: dict[str, Any] | None = None
-    work_dir: Path | None = None
-
-    @property
-    def sheet(self) -> Path | None:
-        return Path(self.study.participants) if Path(self.study.participants).is_file() else None
 
     @property
     def inputs(self) -> list[Path]:
         return [Path(file) for file in (self.dataset, self.model, *self.study.files) if file]
 
+    @property
+    def previews(self) -> Path:
+        """Where the slices of subjects that were made without us are kept."""
+        return self.out / ".orgp" / "previews"
+
 
 def run_participants(app: App) -> list[Exclusion]:
-    """Reconstruct, and write each person's folder. Scans that fail are an error only once that is done."""
-    model = _checked_model(app, app.model) if app.model else None
-    planned = _plan(app)
-    todo = [one for one in planned if one.status.state == "todo"]
-    recon.check_ready([one.job for one in todo])
+    """Segment, and write each person's folder. Scans that fail are an error only once that is done."""
+    blank, scans = _find(app)
+    chosen = bids.in_sessions(scans, app.session_label)
+    people = list(dict.fromkeys(scan.participant_id for scan in chosen))
+    check_targets([app.out / CONTACT_SHEET, *result_files(app.out, people)], app.inputs)
     with _work(app, "participant") as work:
+        sheet = _sheet(app, scans, work) if app.model else None
+        model = _checked_model(app, app.model, sheet) if app.model else None
+        planned = bids.plan(chosen, app.dataset, app.out, blank, app.fs_subjects_dir)
+        recon.check_ready([one.job for one in planned if one.status.state == "todo"])
         bids.describe(app.out)
-        for one in planned:
-            if one.status.state == "finished":
-                recon.remember(one.job)
-        if todo:
-            after = _reconstruct(app, todo, planned, work)
-            planned = [after.get(one.scan.name, one) for one in planned]
+        jobs, statuses = [one.job for one in planned], [one.status for one in planned]
+        statuses = run_jobs(jobs, statuses, app.segmentation, app.running, work)
+        planned = [one._replace(status=status) for one, status in zip(planned, statuses, strict=True)]
+        if app.session_label:  # a person's files keep the sessions that earlier runs put there
+            earlier = listed_scans(app.out, people) - {scan.name for scan in chosen}
+            others = [scan for scan in scans if scan.name in earlier]
+            planned += bids.plan(others, app.dataset, app.out, blank, app.fs_subjects_dir)
+        planned = _inspected(app, planned)
         sources, excluded = _sources(planned, work)
         tables, pages = {}, None
         if sources:
-            scans = read_scans(sources, model.blocks["mri"] if model else app.study.features)
-            tables["features"] = scans.table
-            excluded += scans.excluded
-        if model and sources and len(scans.table):
-            sheet = app.sheet and read_table(app.sheet, id_column=app.study.id)
-            admitted, refused = model.admit(scans.table, sheet, read_extras(app.study.extra, app.study.id))
+            read = read_scans(sources, model.blocks["mri"] if model else app.study.features)
+            tables["features"] = read.table
+            excluded += read.excluded
+        if model and sources and len(read.table):
+            table = sheet and read_table(sheet, id_column=app.study.id)
+            admitted, refused = model.admit(read.table, table, read_extras(app.study.extra, app.study.id))
             excluded += refused
             if len(admitted):
-                scored = _predict(app, sources, work, report=True, skip_invalid=True)
+                scored = _predict(app, sources, sheet, work, report=True, skip_invalid=True)
                 tables["predictions"] = read_table(scored.predictions_file).cells
                 pages = Path(scored.report_dir)
-        people = list(dict.fromkeys(one.scan.participant_id for one in planned))
         write_people(app.out, people, tables, excluded, pages, app.inputs)
+        if not (app.participant_label or app.session_label):
+            _draw(app, planned, work)
     usable = len(planned) - len(excluded)
     logger.info("The results of %d of %d scans are in %s.", usable, len(planned), app.out)
     refuse_unusable(excluded, usable=usable, where=str(app.dataset), skip_invalid=app.study.skip_invalid)
@@ -89,45 +102,94 @@ def run_participants(app: App) -> list[Exclusion]:
 
 
 def run_group(app: App) -> Path:
-    """Run the study on the finished reconstructions or, with a model, gather everyone's scores."""
-    if not (app.model or app.sheet):
-        raise InputError(
-            f"{app.study.participants} is missing. Name a sheet of labels with --participants, or a --model."
-        )
-    planned = _plan(app)
+    """Run the study on the finished segmentations or, with a model, gather everyone's scores."""
+    blank, scans = _find(app)
+    if blank.segmenter is recon.SAMSEG and not app.segmentation.coarse:
+        blank = replace(blank, options=())  # the mode need not be named again
+    scans = bids.in_sessions(scans, app.session_label)
     with _work(app, "group") as work:
+        sheet = _sheet(app, scans, work)
+        if not (app.model or sheet):
+            raise InputError(
+                f"{app.dataset / 'participants.tsv'} is missing. Name a sheet of labels with --participants, "
+                "or a --model."
+            )
+        planned = bids.plan(scans, app.dataset, app.out, blank, app.fs_subjects_dir)
+        recon.note_differences([one.job for one in planned if one.status.state == "finished"])
+        planned = _inspected(app, planned)
         sources, excluded = _sources(planned, work)
         if not sources:
             refuse_unusable(excluded, usable=0, where=str(app.dataset), skip_invalid=False)
+        bids.describe(app.out)
+        _draw(app, planned, work)
         earlier = write_excluded(excluded, work / "excluded.tsv")
         if app.model:
-            scored = _predict(app, sources, work, excluded_file=earlier, skip_invalid=app.study.skip_invalid)
+            skip = app.study.skip_invalid
+            scored = _predict(app, sources, sheet, work, excluded_file=earlier, skip_invalid=skip)
             files = [Path(file) for file in (scored.predictions_file, scored.excluded_file) if file]
-            bids.describe(app.out)
             publish({file.name: file for file in files}, app.out, app.inputs)
             return app.out / "predictions.tsv"
-        study = _narrowed(app.study, planned, work) if app.participant_label else app.study
-        running: dict[str, Any] = {"plugin": app.plugin, "plugin_args": app.plugin_args, "work_dir": work}
-        bids.describe(app.out)
-        return run_study(sources, study, app.out / "group", app.evaluation, excluded_file=earlier, **running)
+        study = replace(app.study, participants=str(sheet))
+        if app.participant_label or app.session_label:
+            study = _narrowed(study, planned, work)
+        running: dict[str, Any] = {"plugin": app.running.plugin, "plugin_args": app.running.plugin_args}
+        return run_study(
+            sources, study, app.out / "group", app.evaluation, excluded_file=earlier, work_dir=work, **running
+        )
 
 
-def _plan(app: App) -> list[bids.Planned]:
-    scans = bids.find_scans(app.dataset, app.participant_label, app.t1w_prefer)
+def _find(app: App) -> tuple[recon.Job, list[bids.Scan]]:
+    """Return what the jobs share, and the chosen people's scans from every session."""
+    blank = recon.blank_job(app.segmentation, app.out)
+    filters = bids.read_filters(app.bids_filter_file) if app.bids_filter_file else None
+    scans = bids.find_scans(
+        app.dataset,
+        app.participant_label,
+        app.t1w_prefer,
+        filters,
+        average_runs=blank.segmenter.averages_runs,
+    )
     bids.check_output(app.out, app.dataset)
-    return bids.plan(scans, app.dataset, app.out, app.reconstruction)
+    return blank, scans
 
 
-def _checked_model(app: App, file: Path) -> Model:
+def _sheet(app: App, scans: list[bids.Scan], work: Path) -> Path | None:
+    named = app.study.participants
+    return Path(named) if named else bids.dataset_sheet(app.dataset, scans, work)
+
+
+def _inspected(app: App, planned: list[bids.Planned]) -> list[bids.Planned]:
+    """Refuse the reused results whose images show that they are not of a whole brain's T1."""
+
+    def inspect(one: bids.Planned) -> bids.Planned:
+        preview = recon.load_preview(one.job.folder, app.previews) if one.status.state == "finished" else None
+        if preview and preview.problem:
+            return one._replace(status=recon.Status("refused", preview.problem, rejected=one.job.folder))
+        return one
+
+    with ThreadPoolExecutor(4) as pool:
+        return list(track(pool.map(inspect, planned), "Checking images", len(planned)))
+
+
+def _draw(app: App, planned: list[bids.Planned], work: Path) -> None:
+    folders = {one.scan.name: one.job.folder for one in planned if one.status.state == "finished"}
+    failed = {one.scan.name: one.status for one in planned if one.status.state != "finished"}
+    if page := write_contact_sheet(work / CONTACT_SHEET, folders, failed, app.previews):
+        with staged(app.out, inputs=app.inputs) as folder:
+            (folder / CONTACT_SHEET).write_bytes(page.read_bytes())
+        logger.info("Look at the segmentations in %s.", app.out / CONTACT_SHEET)
+
+
+def _checked_model(app: App, file: Path, sheet_file: Path | None) -> Model:
     """Load the model, and make sure now of what scoring will need hours from now."""
     model = load_model(file)
     model.check_prevalence(app.prevalence)
     if lacking := [block for block in model.blocks if block not in ("mri", *app.study.extra)]:
         raise InputError(f"{file} needs the table of {listing(lacking)}. Pass --extra {lacking[0]}=TABLE.")
     if columns := [*model.covariates, *filter(None, [model.site])]:
-        if not app.sheet:
+        if not sheet_file:
             raise InputError(f"{file} needs {listing(columns)} from a sheet. Name one with --participants.")
-        sheet = read_table(app.sheet, id_column=app.study.id)
+        sheet = read_table(sheet_file, id_column=app.study.id)
         for column in columns:
             sheet.column(column)
     return model
@@ -136,64 +198,12 @@ def _checked_model(app: App, file: Path) -> Model:
 @contextmanager
 def _work(app: App, level: str) -> Iterator[Path]:
     """Yield a work folder for these people and this OUT, so that jobs on others can share --work-dir."""
-    who = sorted(label.removeprefix("sub-") for label in app.participant_label)
+    who = sorted(label.removeprefix("sub-") for label in app.participant_label), sorted(app.session_label)
     name = f"{level}_{hashlib.sha256(ascii((app.out.resolve(), who)).encode()).hexdigest()[:12]}"
-    inputs = [*app.inputs, *filter(None, [app.reconstruction.fs_subjects_dir])]
-    with work_folder(app.work_dir, name, app.out, inputs, plugin=app.plugin) as work:
+    inputs = [*app.inputs, *filter(None, [app.fs_subjects_dir])]
+    with work_folder(app.running.work_dir, name, app.out, inputs, plugin=app.running.plugin) as work:
         (work / name).mkdir(exist_ok=True)
         yield work / name
-
-
-def _reconstruct(
-    app: App, todo: list[bids.Planned], planned: list[bids.Planned], work: Path
-) -> dict[str, bids.Planned]:
-    """Run recon-all on `todo`, and return where each of them then stands."""
-    settings = app.reconstruction
-    for one in planned:
-        if one.status.state == "refused":
-            logger.warning("%s is left out: %s", one.scan.name, one.status.reason.partition("\n")[0])
-    logger.info("Reconstructing %d of %d scans in %s.", len(todo), len(planned), todo[0].job.subjects_dir)
-    wf = init_recon_wf(
-        [one.job.name for one in todo],
-        t1_files=[one.job.images for one in todo],
-        subjects_dir=todo[0].job.subjects_dir,
-        license_file=settings.fs_license_file,
-        omp_nthreads=settings.omp_nthreads,
-        mem_gb=settings.recon_mem_gb,
-        flags=settings.recon_flags.split(),
-        retry_failed=settings.retry_failed,
-        skip_invalid=True,
-    )
-    # Each poll goes through every waiting node, for hours on end.
-    wf.config["execution"] = {"poll_sleep_duration": str(min(5, len(todo) / 20))}
-    problems: dict[str, str] = {}
-
-    def note(node: Any, status: str) -> None:
-        if status == "end" and node.name.startswith("recon_") and (outputs := _outputs(node)):
-            name = node.inputs.subject_id
-            problems[name] = outputs.problem
-            ending = "failed" if outputs.problem else "finished"
-            logger.info("%s: %s (%d of %d)", name, ending, len(problems), len(todo))
-
-    arguments = {**(app.plugin_args or {}), "status_callback": note}
-    try:
-        run_workflow(
-            wf, plugin=app.plugin, nprocs=app.evaluation.nprocs, work_dir=work, plugin_args=arguments
-        )
-    except InputError:
-        if sum(map(bool, problems.values())) < len(todo):
-            raise  # or else it says that all these failed; those finished earlier are still written
-    statuses = [
-        recon.Status("refused" if (why := problems[one.job.name]) else "finished", why) for one in todo
-    ]
-    return {one.scan.name: one._replace(status=status) for one, status in zip(todo, statuses, strict=True)}
-
-
-def _outputs(node: Any) -> Any:
-    try:
-        return node.result.outputs
-    except FileNotFoundError:  # Nipype also says "end" of a node that was interrupted
-        return None
 
 
 def _sources(planned: list[bids.Planned], work: Path) -> tuple[list[Path], list[Exclusion]]:
@@ -214,12 +224,12 @@ def _sources(planned: list[bids.Planned], work: Path) -> tuple[list[Path], list[
     return sources, excluded
 
 
-def _predict(app: App, sources: list[Path], work: Path, **settings: Any) -> Any:
+def _predict(app: App, sources: list[Path], sheet: Path | None, work: Path, **settings: Any) -> Any:
     """Score here and now: it takes seconds, which is less than a job would wait."""
     wf = init_predict_wf(
         sources=sources,
         model_file=app.model,
-        participants_file=app.sheet,
+        participants_file=sheet,
         id=app.study.id,
         extra=dict(app.study.extra),
         prevalence=list(app.prevalence) if app.prevalence else None,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import Exclusion
-from ..tables import write_excluded, write_table
+from ..tables import read_table, write_excluded, write_table
 from .publish import publish
 
 
@@ -38,6 +38,23 @@ def write_people(
             if person in page_of:
                 files["report.html"] = page_of[person]
             publish({f"{person}_{name}": file for name, file in files.items()}, out / person, inputs)
+
+
+def result_files(out: Path, people: Sequence[str]) -> list[Path]:
+    names = ("features.tsv", "predictions.tsv", "excluded.tsv", "report.html")
+    return [out / person / f"{person}_{name}" for person in people for name in names]
+
+
+def listed_scans(out: Path, people: Sequence[str]) -> set[str]:
+    """Return the names of the sessions' scans that these people's results hold."""
+    files = [out / person / f"{person}_{kind}.tsv" for person in people for kind in ("features", "excluded")]
+    tables = [read_table(file).cells for file in files if file.is_file()]
+    return {
+        name
+        for rows in tables
+        if "session_id" in rows
+        for name in rows["participant_id"] + "_" + rows["session_id"]
+    }
 
 
 def _pages(folder: Path, people: list[str]) -> dict[str, Path]:

@@ -25,7 +25,7 @@ from nipype.utils.filemanip import savepkl
 
 from ..errors import InputError
 from ..interfaces.base import CheckedCache, Step
-from ..recon.status import last_lines
+from ..recon.logs import last_lines
 from .batch import NODE, OUTCOME
 from .slurm_commands import JobId, by_cluster, call, given_options, queued, time_limit
 

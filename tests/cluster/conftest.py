@@ -1,4 +1,6 @@
 import os
+import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -18,9 +20,29 @@ def lab(tmp_path_factory, monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     monkeypatch.setenv("FREESURFER_HOME", str(lab.home))
-    for name in ("FS_LICENSE", "SUBJECTS_DIR"):
+    monkeypatch.setenv("STANDIN_HOME", str(lab.home))
+    for name in ("FS_LICENSE", "SUBJECTS_DIR", "FS_V8_XOPTS"):
         monkeypatch.delenv(name, raising=False)
     return lab
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """The folder in which `.ci/imaging` has put FreeSurfer 7.3.2's own scripts."""
+    if not (folder := os.environ.get("ORGP_TEST_FREESURFER")):
+        pytest.skip('no scripts of FreeSurfer: eval "$(.ci/imaging)"')
+    return Path(folder)
+
+
+@pytest.fixture
+def table_tools(lab, installed, monkeypatch):
+    """Put the real asegstats2table and aparcstats2table on the PATH. Each call adds a line to table_calls."""
+    (folder := lab.home / "bin").mkdir()
+    for tool in (installed / "tables").iterdir():
+        log, real = (shlex.quote(str(path)) for path in (lab.home / "table_calls", tool))
+        (folder / tool.name).write_text(f'#!/bin/sh\necho {tool.name} >> {log}\nexec {real} "$@"\n')
+        shutil.copymode(tool, folder / tool.name)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -17,8 +17,10 @@ from click.testing import CliRunner
 
 from nipype_orgp.cli import main
 from nipype_orgp.demo import write_subject
+from tests.cluster.phantom import write_images, write_samseg
 
 STANDINS = Path(__file__).with_name("standins")
+VOXEL_MM = 4
 
 
 class Lab:
@@ -32,14 +34,22 @@ class Lab:
         (self.home / "license.txt").write_text("a licence for the stand-in\n")
         (self.home / "build-stamp.txt").write_text("freesurfer-linux-centos7_x86_64-7.4.1-20230613-7eb8460\n")
 
-    def image(self, path, brain, *, fails=False, features=None):
-        """Write a T1 of the simulated brain called `brain`, and the stats that the stand-in makes of it."""
-        seed = zlib.crc32(brain.encode())
+    def image(self, path, brain, *, fails=False, features=None, head=None, shape=(32, 32, 32)):
+        """Write a T1 of the simulated brain called `brain`, and what the stand-ins make of it.
+
+        The image is noise, unless `head` is a T1 and its labels, which then become results too.
+        """
+        seed, answer = zlib.crc32(brain.encode()), self.home / "answers" / brain
         if not fails:
             typical = {"entorhinal_thickness": 2.6 + seed % 1000 / 1000}
-            write_subject(self.home / "answers" / brain, typical if features is None else features, seed=seed)
-        voxels = np.random.default_rng(seed).integers(0, 200, (8, 8, 8), dtype=np.int16)
-        image = nibabel.Nifti1Image(voxels, np.eye(4))
+            write_subject(answer, typical if features is None else features, seed=seed)
+            write_samseg(answer / "samseg", answer / "stats" / "aseg.stats")
+        if head:
+            image = head[0]
+            write_images(answer, *head)
+        else:
+            voxels = np.random.default_rng(seed).integers(0, 200, shape, dtype=np.int16)
+            image = nibabel.Nifti1Image(voxels, np.diag([VOXEL_MM] * 3 + [1]))
         image.header["descrip"] = brain
         path = self.root / path
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -116,6 +126,17 @@ class Lab:
 
 def orgp(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def succeeds(result):
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def fails(result):
+    assert result.exit_code == 1, result.output
+    assert "not expected" not in result.output
+    return result.output
 
 
 def read(path):

@@ -7,18 +7,7 @@ import pandas as pd
 import pytest
 
 from nipype_orgp.demo import simulate_people, write_subject
-from tests.cluster.lab import orgp, read, snapshot
-
-
-def succeeds(result):
-    assert result.exit_code == 0, result.output
-    return result.output
-
-
-def fails(result):
-    assert result.exit_code == 1, result.output
-    assert "not expected" not in result.output
-    return result.output
+from tests.cluster.lab import fails, orgp, read, snapshot, succeeds
 
 
 def test_sessions_and_runs_from_t1_to_scores(lab, model_file):

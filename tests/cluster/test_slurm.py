@@ -85,7 +85,7 @@ def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_f
 
 
 @needs_slurm
-def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, simulated):
+def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, table_tools, simulated):
     study = [simulated / "subjects", "--participants", simulated / "participants.tsv", "--folds", 2]
     result = orgp("run", *study, "--extractor", "freesurfer", "--plugin", "SLURM", "-o", lab.out)
     assert result.exit_code == 0, result.output

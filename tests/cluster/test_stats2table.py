@@ -1,4 +1,4 @@
-"""The table tools' interfaces, and `--extractor freesurfer`."""
+"""The interfaces of FreeSurfer's real table tools, and `--extractor freesurfer`."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ def three(lab):
 
 
 @pytest.fixture
-def python2_tool(lab, monkeypatch):
+def python2_tool(lab, table_tools, monkeypatch):
     """An aparcstats2table that leaves half a table, then dies as FreeSurfer 6's does under Python 3."""
     tool = lab.root / "old" / "aparcstats2table"
     tool.parent.mkdir()
@@ -65,7 +65,7 @@ def test_the_command_lines(lab):
 
 
 @pytest.mark.parametrize("style", [{}, {"transpose": True, "delimiter": "semicolon"}])
-def test_their_tables_give_the_built_in_readers_features(lab, three, style):
+def test_their_tables_give_the_built_in_readers_features(lab, table_tools, three, style):
     who = {"subjects": three, "subjects_dir": lab.subjects, **style}
     tools = [
         AsegStats2Table(**who),
@@ -76,16 +76,16 @@ def test_their_tables_give_the_built_in_readers_features(lab, three, style):
     assert not list(lab.root.rglob("owned"))
 
 
-def test_a_missing_subject_is_an_error_or_a_warning(lab, three, caplog):
+def test_a_missing_subject_is_an_error_or_a_warning(lab, table_tools, three, caplog):
     who = {"subjects": [*three, "nobody"], "subjects_dir": lab.subjects}
-    with pytest.raises(InputError, match=r"nobody/stats/aseg\.stats is not found"):
+    with pytest.raises(InputError, match=r"Cannot find stats file .*nobody/stats/aseg\.stats"):
         AsegStats2Table(**who).run()
     assert not (lab.root / "aseg.tsv").exists()
     assert len(read(AsegStats2Table(**who, skip=True).run().outputs.table_file)) == 3
     assert "nobody" in caplog.text
 
 
-def test_a_node_reruns_when_a_stats_file_changes_and_only_then(lab, three, monkeypatch):
+def test_a_node_reruns_when_a_stats_file_changes_and_only_then(lab, table_tools, three, monkeypatch):
     monkeypatch.setenv("SUBJECTS_DIR", str(lab.subjects))
 
     def thickness():
@@ -125,7 +125,7 @@ def test_the_tools_are_needed_only_for_folders(lab, three, no_freesurfer):
 
 
 @pytest.mark.parametrize("features", ["paper", "volumes", "available"])
-def test_the_route_gives_the_same_features_flags_and_exclusions(lab, three, features):
+def test_the_route_gives_the_same_features_flags_and_exclusions(lab, table_tools, three, features):
     for name in ("cut", "locked", "sub-1_ses-2", "tp", "base", "tp.long.base", "-dash"):
         write_subject(lab.subjects / name, seed=len(name))
     write_subject(lab.subjects / "small", icv=12_000)
@@ -143,7 +143,7 @@ def test_the_route_gives_the_same_features_flags_and_exclusions(lab, three, feat
     assert snapshot(lab.subjects) == before
 
 
-def test_the_numbers_are_the_tools_own(lab, three, monkeypatch):
+def test_the_numbers_are_the_tools_own(lab, table_tools, three, monkeypatch):
     other = write_subject(lab.root / "other" / "scan0", {"entorhinal_thickness": 2.25}).parent
     tool = other / "aparcstats2table"
     tool.write_text(f'#!/bin/sh\nSUBJECTS_DIR={other} exec {shutil.which(tool.name)} "$@"\n')
@@ -153,12 +153,12 @@ def test_the_numbers_are_the_tools_own(lab, three, monkeypatch):
     assert scans.table["entorhinal_thickness"].tolist() == pytest.approx([2.25], abs=1e-3)
 
 
-def test_the_route_on_real_subjects_of_mixed_versions(lab, real_data):
+def test_the_route_on_real_subjects_of_mixed_versions(lab, table_tools, real_data):
     direct = assert_same_as_built_in([real_data / "subjects", real_data / "ds004604"])
     assert direct.table["freesurfer_version"].nunique() >= 3
 
 
-def test_the_stand_ins_write_what_the_real_tools_wrote(lab, real_data, monkeypatch):
+def test_the_tools_as_installed_here_write_what_freesurfer_wrote(lab, table_tools, real_data, monkeypatch):
     monkeypatch.setenv("SUBJECTS_DIR", str(real_data / "subjects"))
     who = ["--subjects", *sorted(os.listdir(real_data / "subjects")), "--tablefile", "table.tsv"]
     assert subprocess.run(["asegstats2table", *who], capture_output=True).returncode == 1
@@ -170,7 +170,7 @@ def test_the_stand_ins_write_what_the_real_tools_wrote(lab, real_data, monkeypat
         pd.testing.assert_frame_equal(read("table.tsv"), read(real_data / "tables" / name), check_like=True)
 
 
-def test_orgp_run_gives_the_same_study_by_either_extractor(lab, simulated):
+def test_orgp_run_gives_the_same_study_by_either_extractor(lab, table_tools, simulated):
     shutil.copytree(simulated / "subjects", lab.subjects, dirs_exist_ok=True)
     broken = sorted(lab.subjects.iterdir())[0]
     (broken / "stats" / "rh.aparc.stats").unlink()

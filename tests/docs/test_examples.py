@@ -90,7 +90,7 @@ def test_the_nipype_reference_names_every_input_and_output():
         name: set(re.findall(r"`(\w+)`", row))
         for name, row in re.findall(r"^\| `(\w+)`(.*)", reference, re.M)
     }
-    for name in set(interfaces.__all__) - {"ReconAll", "AsegStats2Table", "AparcStats2Table"}:
+    for name in set(interfaces.__all__) - {"ReconAll", "Samseg", "AsegStats2Table", "AparcStats2Table"}:
         interface = getattr(interfaces, name)
         assert rows[name] == {*interface.input_spec().get(), *interface.output_spec().get()}, name
     assert rows["init_study_wf"] == {*study.INPUTS, *study.OUTPUTS}
