@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 
 from nipype_orgp import OrdinalGP
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.freesurfer import PAPER_FEATURES
 from nipype_orgp.options import PAPER_CLASSES
 from tests.gp.literal import LiteralGP
 
@@ -33,7 +32,7 @@ SLOW_FITS = {
 def study(n, seed):
     """Return standardised features, which the peers need, and stages."""
     features, sheet = simulate_people(n, seed)
-    X = features[list(PAPER_FEATURES)].to_numpy()
+    X = features.to_numpy()
     return np.ascontiguousarray((X - X.mean(0)) / X.std(0)), sheet["group"].map(
         PAPER_CLASSES.index
     ).to_numpy()

@@ -15,11 +15,15 @@ from sklearn.model_selection import StratifiedKFold, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nipype_orgp.cohort import Cohort
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.evaluation import evaluate
 from nipype_orgp.model import Design
-from nipype_orgp.options import Evaluation
+from nipype_orgp.options import Evaluation, Study
+
+
+def cohort_of(features, sheet, **options):
+    return load_cohort(features, Study(participants=sheet, **options))
 
 
 def ours(cohort, permutations, nprocs):
@@ -46,7 +50,7 @@ def main():
     parser.add_argument("--people", type=int, default=564)
     parser.add_argument("--nprocs", type=int, default=cpu_count())
     args = parser.parse_args()
-    cohort = Cohort.of(*simulate_people(args.people, seed=0))
+    cohort = cohort_of(*simulate_people(args.people, seed=0))
     print(f"{args.people} people x 57 features, {args.permutations} permutations, {args.nprocs} processes")
     # In one process, CPU time is the fairer clock on a busy machine.
     clock = time.process_time if args.nprocs == 1 else time.perf_counter

@@ -15,8 +15,9 @@ import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
+from nipype_orgp.cohort import read_scans
 from nipype_orgp.demo import write_subject
-from nipype_orgp.freesurfer import find_subjects, read_scans
+from nipype_orgp.freesurfer import find_subjects
 
 FILES = ("aseg.stats", "lh.aparc.stats", "rh.aparc.stats")
 TOOLS_OVER_LOOP = 8.8

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from nipype_orgp.freesurfer import read_scans
+from nipype_orgp.cohort import read_scans
 from nipype_orgp.tables import write_table
 
 # What goes wrong: the columns (a pattern), and the factor.

@@ -8,6 +8,8 @@ MODEL_BYTES = 512 * 1024**2
 SUBJECTS = 1_000_000
 FEATURES = 3_000
 CLASSES = 30
+#: No parameter of a saved model rests on fewer people than this, or it could pick one of them out.
+FEWEST_PEOPLE = 5
 
 
 def check_limit(count: int, limit: int, what: str, where: object, remedy: str) -> None:

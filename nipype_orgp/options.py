@@ -1,51 +1,348 @@
-"""The settings of a study and of its evaluation, with their defaults, shared by every interface."""
+"""Every option's name, type, default, bounds and help, declared once.
 
+The command line's options, the interfaces' inputs, the functions' keywords and the tables of the reference
+are all derived from the fields below.
+"""
+
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
+from numbers import Integral
+from types import UnionType
+from typing import Any, NamedTuple, Self, get_args, get_origin
 
+from .atlases import MEASURES, atlas_names
+from .errors import InputError, hint, listing
 from .output import PathLike
 
-FEATURE_SETS = ("paper", "available", "volumes", "thickness", "all")
+FEATURE_SETS = ("paper", "available", "all")
+FAMILIES = {measure.family: name for name, measure in MEASURES.items()}
 PAPER_CLASSES = ("CTL", "MCI-s", "MCI-c", "AD")
+#: The path of a table. Functions also take a DataFrame in its place.
+TableSource = Any
+
+
+class Option(NamedTuple):
+    help: str
+    metavar: str = ""
+    #: Its flag and its Nipype input, where they are not its name.
+    flag: str = ""
+    trait: str = ""
+    least: float | None = None
+    choices: tuple[str, ...] = ()
+    #: Whether a list is given by repeating the flag, and not with commas.
+    repeat: bool = False
+    #: False if it changes how the work is done, but never its result.
+    affects_result: bool = True
+    # The rest comes from the field.
+    name: str = ""
+    default: Any = None
+    #: "one", "list", "pair", "mapping", or "mapping of lists", of values of type `item`.
+    shape: str = "one"
+    item: Any = str
+
+    @property
+    def is_file(self) -> bool:
+        return self.item in (PathLike, TableSource)
+
+    @property
+    def is_repeated(self) -> bool:
+        return self.repeat or self.shape.startswith("mapping")
+
+    @property
+    def has_default(self) -> bool:
+        """Whether the default is a value of its own, and not the lack of one."""
+        return self.shape == "one" and self.default not in (None, MISSING)
+
+    @property
+    def described(self) -> str:
+        """The help, for the command line."""
+        shown = self.has_default and self.item is not bool
+        return self.help + " Repeatable." * self.is_repeated + (f" Default: {self.default}." if shown else "")
+
+    def convert(self, value: Any) -> Any:
+        """Return `value` in the declared shape and type, or refuse it."""
+        if value is None:
+            return None if self.default is MISSING else self.default
+        if self.shape == "one":
+            return self._item(value)
+        if self.shape.startswith("mapping"):
+            each = self._item if self.shape == "mapping" else self._items
+            return {str(key): each(item) for key, item in dict(value).items()}
+        items = self._items(value)
+        if self.shape == "pair" and len(items) != 2:
+            raise InputError(f"{self.flag} takes two values, {self.metavar}, and got {value!r}.")
+        return items or self.default
+
+    def _items(self, value: Any) -> tuple[Any, ...]:
+        if isinstance(value, str) and self.shape != "pair" and not self.repeat:
+            value = [item.strip() for item in value.split(",")]
+            if not all(value):
+                raise InputError(f"{self.flag} has an empty item. Separate the items with single commas.")
+        return tuple(
+            map(self._item, [value] if isinstance(value, str | os.PathLike | int | float) else value)
+        )
+
+    def _item(self, value: Any) -> Any:
+        if self.is_file:
+            return value
+        try:
+            if self.item is int and not isinstance(value, Integral | str):
+                raise ValueError
+            item = self.item(value)
+        except (TypeError, ValueError):
+            kind = "a whole number" if self.item is int else "a number"
+            raise InputError(f"{self.flag} needs {kind}, and got {value!r}.") from None
+        if self.choices and (item := item.lower()) not in self.choices:
+            raise InputError(
+                f"{self.flag} cannot be {value!r}.{hint(item, self.choices)} Choose from "
+                f"{listing(self.choices)}."
+            )
+        if self.least is not None and not item >= self.least:
+            raise InputError(f"{self.flag} is {value}; it must be {self.least} or more.")
+        return item
+
+
+def option(default: Any, help: str, metavar: str = "", **details: Any) -> Any:
+    """Declare a field. A default of MISSING makes it required; see `Option` for the details."""
+    start = {"default_factory": dict} if default == {} else {"default": default}
+    return field(**start, metadata={"option": Option(help, metavar, default=default, **details)})  # type: ignore
+
+
+def options_of(kind: type) -> dict[str, Option]:
+    """Return the options that a class of `Settings` declares, by name."""
+    return {one.name: _described(one.name, one.type, one.metadata["option"]) for one in fields(kind)}
+
+
+def _described(name: str, annotation: Any, declared: Option) -> Option:
+    if isinstance(annotation, UnionType) or get_args(annotation)[-1:] == (type(None),):
+        annotation = PathLike if os.PathLike[str] in get_args(annotation) else get_args(annotation)[0]
+    shape, item, parts = "one", annotation, get_args(annotation)
+    if get_origin(annotation) is tuple:
+        shape, item = "list" if parts[1] is ... else "pair", parts[0]
+    elif get_origin(annotation) is Mapping:
+        shape, item = ("mapping of lists", str) if get_origin(parts[1]) is tuple else ("mapping", parts[1])
+    flag = declared.flag or f"--{name.replace('_', '-')}"
+    return declared._replace(name=name, shape=shape, item=item, flag=flag, trait=declared.trait or name)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study:
-    """Who is in a study and what is modelled: the command line's STUDY options."""
+class Settings:
+    """A group of options, checked and converted whichever way they came in."""
 
-    participants: PathLike
-    id: str | None = None
-    label: str = "group"
-    order: tuple[str, ...] | None = None
-    covariates: tuple[str, ...] = ()
-    site: str | None = None
-    extra: Mapping[str, PathLike] = field(default_factory=dict)
-    #: One of FEATURE_SETS. None takes every feature of a features.tsv, and the paper's from other sources.
-    features: str | None = "paper"
-    skip_invalid: bool = False
+    def __post_init__(self) -> None:
+        for name, declared in options_of(type(self)).items():
+            object.__setattr__(self, name, declared.convert(getattr(self, name)))
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """Build the settings from those of `given` that are its options."""
+        return cls(**{name: given[name] for name in options_of(cls) if name in given})
 
     @property
     def files(self) -> list[PathLike]:
-        return [self.participants, *self.extra.values()]
+        """The input files that the options name."""
+        named: list[Any] = []
+        for name, declared in options_of(type(self)).items():
+            value = getattr(self, name) if declared.is_file else ()
+            named += (
+                value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
+            )
+        return [path for path in named if isinstance(path, str | os.PathLike)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
-    """How a study is evaluated: the options of `orgp evaluate`."""
+class Skipping(Settings):
+    skip_invalid: bool = option(False, "Go on without unusable subjects, and list them with the reasons.")
 
-    folds: int = 10
-    repeats: int = 1
-    seed: int = 0
-    permutations: int = 0
-    split: str | None = None
-    clinical: str | None = None
-    #: The (column, value) of the participants' sheet that marks an independent test cohort.
-    test: tuple[str, str] | None = None
-    group: str | None = None
-    #: Worker processes; None uses every core that this process may run on.
-    nprocs: int | None = None
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Skipping):
+    """Which features are read from the sources."""
+
+    features: tuple[str, ...] | None = option(
+        None,
+        f"Any of {', '.join(FAMILIES)}; or paper (the 57), available (those of them that the sources have) "
+        "or all (every numeric column). Default: those of a features.tsv, "
+        "and the paper's from other sources.",
+        "A,B,...",
+    )
+    atlas: str | None = option(
+        None,
+        "The cortical parcellation. Default: the sources' only one, or dk.",
+        choices=tuple(atlas_names()),
+    )
+    hemispheres: str | None = option(
+        None,
+        "Whether left and right are one feature or two. Default: average, or as a features.tsv has them.",
+        choices=("average", "separate"),
+    )
+    head_size: str = option(
+        "brain",
+        "Take volumes as log shares of the measured brain, "
+        "or over the intracranial volume as the paper does.",
+        choices=("brain", "icv"),
+    )
+    ignore: tuple[str, ...] = option((), "Columns that are never features.", "A,B,...")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows(Skipping):
+    """How the rows of a sheet are told apart."""
+
+    id: str | None = option(None, "The sheet's column of IDs. Default: found.", "COLUMN")
+    session: str | None = option(None, "The sheet's column of sessions or visits. Default: found.", "COLUMN")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheets(Rows):
+    """The tables that are joined to the scans."""
+
+    participants: TableSource = option(
+        None, "The sheet of covariates and sites, if the model uses them.", "FILE", trait="participants_file"
+    )
+    extra: Mapping[str, TableSource] = option(
+        {}, "A further block of features, such as csf=csf.csv.", "NAME=TABLE"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Selection, Sheets):
+    """Who is in a study, and what is modelled."""
+
+    participants: TableSource = option(
+        MISSING, "The sheet of IDs and labels: CSV, TSV or Excel.", "FILE", trait="participants_file"
+    )
+    label: str = option("group", "The sheet's column of classes.", "COLUMN")
+    order: tuple[str, ...] | None = option(
+        None,
+        "The classes, mildest first; other labels are scored but not trained on. Not needed for numbers, or "
+        "for CTL,MCI-s,MCI-c,AD.",
+        "A,B,...",
+    )
+    classes: Mapping[str, tuple[str, ...]] = option(
+        {},
+        "Name a class and list its values, as 'CDR 1+=1,2'. Mildest first.",
+        "NAME=A,B,...",
+        flag="--class",
+    )
+    cut: tuple[float, ...] = option(
+        (), "Make classes of a numeric label; a value on a cut goes up.", "X,Y,..."
+    )
+    where: tuple[str, ...] = option(
+        (), "Keep the sheet's rows that match, as 'age >= 60'.", "COMPARISON", repeat=True
+    )
+    covariates: tuple[str, ...] = option(
+        (), "Columns whose effects are estimated on the controls and removed, as age,sex.", "A,B,..."
+    )
+    site: str | None = option(None, "Harmonise the sites or scanners that this column names.", "COLUMN")
+    predictors: tuple[str, ...] = option(
+        (), "Columns of the sheet, numbers or categories, as a block of features.", "A,B,..."
+    )
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that these options name, which are therefore not read as features of the scans."""
+        named = (self.id, self.session, self.label, *self.covariates, self.site, *self.predictors)
+        return [*filter(None, named), *self.ignore, "simulated"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Settings):
+    """The options of an evaluation that also bear on the saved model."""
+
+    seed: int = option(0, "Seed of every random draw.", "N", least=0)
+    test: tuple[str, str] | None = option(
+        None, "An independent test cohort, such as cohort=B. It is never trained on.", "COLUMN=VALUE"
+    )
 
     @property
     def columns(self) -> list[str]:
         """The columns that these options name, which are therefore never features."""
-        return [name for name in (self.clinical, self.group, self.test and self.test[0]) if name]
+        return [self.test[0]] if self.test else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Training):
+    """How a study is evaluated."""
+
+    folds: int = option(10, "Cross-validation folds.", "N", least=2)
+    repeats: int = option(1, "Rounds of cross-validation, each with new folds.", "N", least=1)
+    permutations: int = option(0, "Refits on shuffled labels, for a p-value.", "N", least=0)
+    split: str | None = option(
+        None, "First class of the disease-like side. Default: the middle one.", "CLASS"
+    )
+    clinical: str | None = option(None, "A clinical measure to correlate with the score.", "COLUMN")
+    group: str | None = option(None, "Hold out whole groups of this column, such as sites.", "COLUMN")
+    reference: str | None = option(
+        None, "The class from which a held-out site is learned. Default: the first.", "CLASS"
+    )
+    nprocs: int | None = option(
+        None, "Cores to use. Default: all of them.", "N", least=1, trait="num_threads", affects_result=False
+    )
+
+    @property
+    def columns(self) -> list[str]:
+        return [*filter(None, (self.clinical, self.group)), *super().columns]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Sheets):
+    """How scans are scored."""
+
+    prevalence: tuple[float, ...] | None = option(
+        None, "Each class's share of the population, for risks in it. Default: equal shares.", "P,P,..."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptation(Sheets):
+    """How a model learns a new scanner."""
+
+    participants: TableSource = option(
+        MISSING, "The sheet of each person's label, covariates and site.", "FILE", trait="participants_file"
+    )
+    label: str | None = option(None, "The sheet's column of classes. Default: the model's.", "COLUMN")
+    reference: str | None = option(None, "The class to learn from. Default: the first.", "CLASS")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling(Rows):
+    """How visit histories become groups."""
+
+    horizon: float = option(12, "A conversion within this time counts as MCI-c.", "MONTHS", least=0)
+    window: float | None = option(
+        None, "How far a visit may miss the horizon. Default: 0 for visit codes, else 1.5.", "MONTHS", least=0
+    )
+    time: str | None = option(None, "The column of visit codes, times or dates. Default: found.", "COLUMN")
+    time_unit: str | None = option(
+        None,
+        "The unit of a column of times. Default: as its name says.",
+        choices=("days", "weeks", "months", "years"),
+    )
+    diagnosis: tuple[str, ...] = option((), "A column of diagnoses. Default: found.", "COLUMN", repeat=True)
+    codes: Mapping[str, str] = option(
+        {}, "What a diagnosis of your own means.", "VALUE=CN|MCI|AD", flag="--code"
+    )
+    clinical: tuple[str, ...] = option(
+        (), "A measure to carry over, as it stood at the horizon. Default: MMSE.", "COLUMN", repeat=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Formats(Settings):
+    formats: tuple[str, ...] = option(
+        ("png",),
+        "Write the figures in this format as well as PNG.",
+        flag="--format",
+        choices=("png", "pdf", "svg"),
+        repeat=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawing(Formats):
+    """How maps are drawn."""
+
+    volume: PathLike | None = option(None, "Your own aparc+aseg volume to draw on.", "FILE")
+    annot: tuple[PathLike, PathLike] | None = option(None, "Your own pair of .annot files.", "LH RH")

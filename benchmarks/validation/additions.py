@@ -14,12 +14,15 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 
-from nipype_orgp.cohort import Cohort, load_cohort
+from nipype_orgp.cohort import load_cohort, read_scans
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.freesurfer import read_scans
-from nipype_orgp.model import MIN_CONTROLS, Design, fit_model, fit_pipeline, stratified_folds
+from nipype_orgp.model import MIN_CONTROLS, Design, fit_cohort, fit_pipeline, stratified_folds
 from nipype_orgp.options import Study
 from nipype_orgp.report.trajectory import Trajectory, Visit
+
+
+def cohort_of(features, sheet, **options):
+    return load_cohort(features, Study(participants=sheet, **options))
 
 
 def oasis(data, **options):
@@ -119,7 +122,7 @@ def sites(data):
         {"plain": cross_validated(replace(design, sites=None)), "site": cross_validated(design)},
     )
     new_sites("ABIDE", design)
-    simulated = Design.of(Cohort.of(*simulate_people(1200), site="site"))
+    simulated = Design.of(cohort_of(*simulate_people(1200), site="site"))
     rng = np.random.default_rng(0)
     for size in (0.0, 1.0):
         shifts = (
@@ -174,7 +177,7 @@ def flags(data):
 
     def crossed(cohort, change=lambda table: table):
         parts = [
-            fit_model(cohort.take(~held)).score(change(cohort.table[held]))
+            fit_cohort(cohort.take(~held)).score(change(cohort.table[held]))
             for held in folds(cohort.stages, 0)
         ]
         return pd.concat(parts).set_index("participant_id").loc[cohort.table["participant_id"]]
@@ -183,7 +186,7 @@ def flags(data):
     count("OASIS-1", predictions := crossed(old))
     count("OASIS-1, CDR 1 or more", predictions[old.stages == 2])
     for name, cohort in (("OASIS-1", old), ("ABIDE", young)):
-        model = fit_model(cohort)
+        model = fit_cohort(cohort)
         count(
             f"ds004604 under the {name} model",
             model.predict(read_scans([data / "ds004604"], model.features).table),
@@ -207,7 +210,7 @@ def flags(data):
 def trajectories(_):
     """Simulate yearly scans of people who move a tenth of the way from CTL to AD each year."""
     features, sheet = simulate_people(564)
-    model, rng = fit_model(Cohort.of(features, sheet)), np.random.default_rng(2)
+    model, rng = fit_cohort(cohort_of(features, sheet)), np.random.default_rng(2)
     means = features.groupby(sheet["group"]).mean()
     yearly, start = (means.loc["AD"] - means.loc["CTL"]) / 10, simulate_people(1000, seed=1)[0]
 

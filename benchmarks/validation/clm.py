@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import zscore
 
-from nipype_orgp.cohort import Cohort, load_cohort
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.gp import fit_posterior
 from nipype_orgp.gp.laplace import Point, Problem
@@ -26,6 +26,10 @@ show <- function(x) cat("[", paste(sprintf("%.17g", x), collapse = ","), "]\n")
 beta <- names(fit$beta)
 show(fit$alpha); show(fit$beta); show(fit$logLik); show(fit$Hessian[beta, beta])
 """
+
+
+def cohort_of(features, sheet, **options):
+    return load_cohort(features, Study(participants=sheet, **options))
 
 
 def compare(design):
@@ -54,7 +58,7 @@ def compare(design):
 
 
 def simulated(n):
-    return Design.of(Cohort.of(*simulate_people(n, seed=0)))
+    return Design.of(cohort_of(*simulate_people(n, seed=0)))
 
 
 def main():

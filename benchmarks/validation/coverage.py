@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import zmap, zscore
 
-from nipype_orgp.cohort import Cohort
+from nipype_orgp.atlases import paper_features
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.evaluation.baselines import choose_baselines, hippocampus_columns, ordinal_gp
 from nipype_orgp.evaluation.folds import Fold, Scheme
@@ -22,7 +23,7 @@ from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.permutation import balanced_accuracy, permutation_test
 from nipype_orgp.evaluation.result import GroundTruth
 from nipype_orgp.model import Design
-from nipype_orgp.options import PAPER_CLASSES
+from nipype_orgp.options import PAPER_CLASSES, Study
 
 
 class Population:
@@ -34,7 +35,7 @@ class Population:
         self.X += noise * np.random.default_rng(1).standard_normal(self.X.shape)
         self.stages = pd.Index(PAPER_CLASSES).get_indexer(sheet["group"])
         self.clinical = sheet["mmse_12m"].to_numpy(dtype=float)
-        self.hippocampus = hippocampus_columns(features.columns)
+        self.hippocampus = hippocampus_columns(paper_features())
         self.baselines = baselines
 
     def fit_fold(self, people, fold, seed):
@@ -50,6 +51,10 @@ class Population:
 
     def truth(self, people):
         return GroundTruth(PAPER_CLASSES, 2, self.stages[people], self.clinical[people])
+
+
+def cohort_of(features, sheet, **options):
+    return load_cohort(features, Study(participants=sheet, **options))
 
 
 def one_study(population, n, seed):
@@ -89,7 +94,7 @@ def null_p_value(n, permutations, folds, seed):
     """Return the permutation p-value of a study whose labels are unrelated to its features."""
     rng = np.random.default_rng([n, seed])
     features, sheet = simulate_people(n, seed)
-    design = Design.of(Cohort.of(features, sheet.assign(group=rng.permutation(sheet["group"]))))
+    design = Design.of(cohort_of(features, sheet.assign(group=rng.permutation(sheet["group"]))))
     scheme = Scheme(folds)
     observed = balanced_accuracy(design, scheme.draw(design.stages, rng))
     seeds = np.random.SeedSequence([n, seed, 1])

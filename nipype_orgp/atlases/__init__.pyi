@@ -12,6 +12,7 @@ from .feature import (
     FRACTION as FRACTION,
     MEASURES as MEASURES,
     SIDES as SIDES,
+    TYPICAL_ICV as TYPICAL_ICV,
     Feature as Feature,
     Measure as Measure,
     atlas_features as atlas_features,

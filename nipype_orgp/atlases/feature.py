@@ -8,6 +8,8 @@ from .atlas import ASEG, Limits, Region, load_atlas
 #: The unit of a volume that is divided by the intracranial volume.
 FRACTION = "fraction of ICV"
 SIDES = ("left", "right")
+#: The intracranial volume, in mm3, that goes with the regions' typical sizes.
+TYPICAL_ICV = 1500e3
 
 
 class Measure(NamedTuple):
@@ -48,6 +50,8 @@ class Feature(NamedTuple):
     unit: str = ""
     #: Features of one block share a prior variance.
     block: str = "mri"
+    #: Whether it is read from the scans' sources, and not joined to them from a sheet or an extra table.
+    of_scan: bool = True
 
     @classmethod
     def of(cls, atlas: str, region: str, hemisphere: str, measure: str, unit: str = "") -> "Feature":
@@ -62,6 +66,11 @@ class Feature(NamedTuple):
         if not self.atlas:
             return Feature(self.name)
         return self.of(*self._replace(**changes)[1:6])  # type: ignore[arg-type]
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether it is a known measure under its standard name. `--features all` keeps other names."""
+        return bool(self.atlas) and self.name == self.standard().name
 
     @property
     def anatomy(self) -> Region:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import Exclusion
-from ..options import Evaluation, Study
+from ..options import Evaluation, Prediction, Skipping, Study
 from . import options
 from .checks import check_folder
 from .results import show_results
@@ -72,8 +72,7 @@ def _segmentation(default: str) -> Any:
 @click.argument("images", metavar="T1...", nargs=-1, required=True, type=options.FILE)
 @options.out_folder
 @_segmentation("samseg")
-@options.nprocs
-@options.skip_invalid
+@options.declared(Evaluation, Skipping, only=["nprocs", "skip_invalid"])
 def segment(images: tuple[Path, ...], out: Path, skip_invalid: bool, **given: Any) -> None:
     """Give each T1 image a folder in OUT, which is then a SOURCE for the other commands.
 
@@ -108,7 +107,6 @@ def _list(excluded: list[Exclusion]) -> None:
 @click.option(
     "--t1w-prefer",
     metavar="ENTITY,...",
-    callback=options.comma_list,
     help="The kind of T1 to take where a visit has several, as acq-mprage.",
 )
 @click.option(
@@ -117,11 +115,19 @@ def _list(excluded: list[Exclusion]) -> None:
     help="Reconstructions to reuse, and the place for new ones. Default: OUT/sourcedata/freesurfer.",
 )
 @_segmentation("recon-all")
-@click.option("--model", type=options.FILE, help="Score with this model instead of training one.")
-@options.prevalence
-@options.participants("labels, covariates and sites. Default: participants.tsv", required=False)
-@options.study_settings
-@options.evaluation
+@click.option(
+    "--model",
+    metavar="FILE",
+    callback=options.model_file,
+    help="Score with this model instead of training one.",
+)
+@click.option(
+    "--participants",
+    type=options.FILE,
+    help="Sheet with labels, covariates and sites. Default: participants.tsv.",
+)
+@options.declared(Study, Prediction, but=["participants"])
+@options.gathered("evaluation", Evaluation)
 @click.option("--skip-bids-validator", "--skip_bids_validator", is_flag=True, expose_value=False, hidden=True)
 def bids(dataset: Path, out: Path, level: str, evaluation: Evaluation, **given: Any) -> None:
     """Reconstruct each T1 scan in BIDS_DIR, or reuse its reconstruction, and write results to OUT.
@@ -135,7 +141,7 @@ def bids(dataset: Path, out: Path, level: str, evaluation: Evaluation, **given: 
     from ..workflows.segment import Running
 
     given["participants"] = given["participants"] or ""
-    given["t1w_prefer"] = given["t1w_prefer"] or ()
+    given["t1w_prefer"] = tuple(filter(None, map(str.strip, (given["t1w_prefer"] or "").split(","))))
     given["nprocs"] = evaluation.nprocs
     groups = {"study": Study, "segmentation": Segmentation, "running": Running}
     taken = {name: options.take(kind, given) for name, kind in groups.items()}

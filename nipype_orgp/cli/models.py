@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..options import Evaluation, Study
+from ..options import Adaptation, Prediction, Study, Training
 from . import options
 from .checks import check_file, check_folder
 
@@ -13,11 +13,9 @@ from .checks import check_file, check_folder
 @click.command(short_help="Train a model.")
 @options.sources
 @options.out_file("model.json")
-@options.study
-@options.seed
-@options.test
-@options.gathered("evaluation", Evaluation)
-def fit(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluation) -> None:
+@options.gathered("study", Study)
+@options.gathered("evaluation", Training)
+def fit(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Training) -> None:
     """Train the ordinal Gaussian process on the labelled people in each SOURCE."""
     check_file(out, [*sources, *study.files], with_excluded=study.skip_invalid)
     from ..steps.fit import fit_study
@@ -30,14 +28,13 @@ def fit(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluati
 @options.model
 @options.sources
 @options.out_file("predictions.tsv")
-@options.participants("the covariates and the site, if the model uses them", required=False)
-@options.id_column
-@options.extra
-@options.prevalence
+@options.declared(Prediction)
 @click.option("--report", type=options.NEW_FOLDER, help="Also write a printable page per person here.")
-@options.skip_invalid
 def predict(model: Path, sources: tuple[Path, ...], out: Path, **settings: Any) -> None:
-    """Give each scan in each SOURCE a stage, an ORCHID score and class probabilities from MODEL."""
+    """Give each scan in each SOURCE a stage, an ORCHID score and class probabilities from MODEL.
+
+    MODEL is a model.json, or oasis1 for the model that comes with the package.
+    """
     _check(out, model, sources, settings)
     if settings["report"]:
         check_folder(settings["report"])
@@ -47,17 +44,13 @@ def predict(model: Path, sources: tuple[Path, ...], out: Path, **settings: Any) 
     click.echo(f"Wrote {out}" + (f" and the pages in {settings['report']}" if settings["report"] else ""))
 
 
-@click.command(short_help="Teach a model a new site from that site's controls.")
+@click.command(short_help="Teach a model a new site or scanner from its controls.")
 @options.model
 @options.sources
 @options.out_file("adapted.json")
-@options.participants("each person's site, label and covariates")
-@options.id_column
-@click.option("--label", metavar="COLUMN", help="The sheet's column of classes. Default: the model's.")
-@options.extra
-@options.skip_invalid
+@options.declared(Adaptation)
 def adapt(model: Path, sources: tuple[Path, ...], out: Path, **settings: Any) -> None:
-    """Write a copy of MODEL that also knows the new sites in each SOURCE. Nothing is retrained."""
+    """Write a copy of MODEL that knows the sites, or the scanner, of each SOURCE. Nothing is retrained."""
     _check(out, model, sources, settings)
     from ..steps.adapt import adapt_model
 

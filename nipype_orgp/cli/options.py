@@ -1,14 +1,16 @@
-"""The arguments and options that several commands share."""
+"""The command line's options, derived from `nipype_orgp.options`, and the arguments that commands share."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Collection
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..options import FEATURE_SETS, Evaluation, Study
+from ..errors import InputError
+from ..options import Option, Settings, options_of
+from ..shipped import model_path
 
 Command = Callable[..., Any]
 
@@ -19,47 +21,33 @@ NEW_FOLDER = click.Path(file_okay=False, readable=False, path_type=Path)
 PLUGINS = ("Linear", "MultiProc", "SLURM")
 
 
-def comma_list(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...] | None:
-    if text is None:
-        return None
-    items = tuple(item.strip() for item in text.split(","))
-    if not all(items):
-        raise click.BadParameter(f"{text!r} has an empty item. Separate the items with single commas.")
-    return items
+def declared(
+    *kinds: type[Settings], only: Collection[str] = (), but: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Add the options of these settings to a command, as keywords. The first of a name wins."""
+    found = {name: one for kind in reversed(kinds) for name, one in options_of(kind).items()}
+    order = dict.fromkeys(name for kind in kinds for name in options_of(kind) if name not in but)
+    return together(*(_click_option(found[name]) for name in order if not only or name in only))
 
 
-def _shares(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    items = comma_list(ctx, param, text)
-    try:
-        return None if items is None else tuple(map(float, items))
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a list of numbers, such as 0.5,0.3,0.1,0.1.") from None
+def gathered(name: str, kind: type[Settings]) -> Callable[[Command], Command]:
+    """Add the options of `kind` to a command, which gets them as one argument, `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(**given: Any) -> Any:
+            chosen = take(kind, given)
+            return command(**given, **{name: chosen})
+
+        return declared(kind)(gather)
+
+    return decorate
 
 
-def _pair(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, str] | None:
-    if text is None:
-        return None
-    name, _, value = (part.strip() for part in text.partition("="))
-    if not (name and value):
-        raise click.BadParameter(f"{text!r} is not of the form {param.metavar}.")
-    return name, value
-
-
-def mapping(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for name, value in filter(None, (_pair(ctx, param, text) for text in texts)):
-        if pairs.setdefault(name, value) != value:
-            raise click.BadParameter(f"{name!r} is given twice, as {pairs[name]!r} and as {value!r}.")
-    return pairs
-
-
-def _tables(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    files = mapping(ctx, param, texts)  # a shell leaves the ~ in NAME=~/table.csv alone
-    return {name: FILE.convert(Path(file).expanduser(), param, ctx) for name, file in files.items()}
-
-
-def _sbatch(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, str]:
-    return {"sbatch_args": text} if text else {}
+def take(kind: type, given: dict[str, Any]) -> Any:
+    """Build the dataclass `kind` from the options of its fields' names, and remove them from `given`."""
+    values = {field.name: given.pop(field.name, None) for field in fields(kind)}
+    return kind(**{key: value for key, value in values.items() if value is not None})
 
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -67,142 +55,80 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return lambda command: functools.reduce(lambda inner, apply: apply(inner), reversed(decorators), command)
 
 
-def take(settings: type, given: dict[str, Any]) -> Any:
-    """Build the dataclass `settings` from the options of its fields' names, and remove them from `given`."""
-    values = {field.name: given.pop(field.name, None) for field in fields(settings)}
-    return settings(**{key: value for key, value in values.items() if value is not None})
+def _click_option(option: Option) -> Callable[[Command], Command]:
+    details: dict[str, Any] = {"metavar": option.metavar or None, "help": option.described}
+    if option.item is bool:
+        details["is_flag"] = True
+    elif option.choices:
+        details["type"] = click.Choice(option.choices, case_sensitive=False)
+    elif option.is_file and option.shape != "mapping":
+        details |= {"type": FILE, "nargs": 2 if option.shape == "pair" else 1}
+    return click.option(
+        option.flag,
+        option.name,
+        required=option.default is MISSING,
+        multiple=option.is_repeated,
+        callback=functools.partial(_parse, option),
+        **details,
+    )
 
 
-def gathered(name: str, settings: type) -> Callable[[Command], Command]:
-    """Hand a command the options that are fields of the dataclass `settings` as one argument, `name`."""
+def _parse(option: Option, ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+    if option.shape == "pair" and isinstance(value, str):
+        value = _split(value, option)
+    elif option.shape.startswith("mapping"):
+        pairs, value = [_split(text, option) for text in value], {}
+        for name, text in pairs:
+            if value.setdefault(name, text) != text:
+                raise click.BadParameter(f"{name!r} is given twice, as {value[name]!r} and as {text!r}.")
+        if option.is_file:  # a shell leaves the ~ in NAME=~/table.csv alone
+            value = {name: FILE.convert(Path(file).expanduser(), param, ctx) for name, file in value.items()}
+    try:
+        return option.convert(value)
+    except InputError as error:
+        raise click.UsageError(str(error), ctx) from None
 
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def gather(**given: Any) -> Any:
-            chosen = take(settings, given)
-            return command(**given, **{name: chosen})
 
-        return gather
+def _split(text: str, option: Option) -> tuple[str, str]:
+    # A class may be called ">=70", and a value of it can hold no "=".
+    parts = text.rpartition("=") if option.shape == "mapping of lists" else text.partition("=")
+    name, _, value = (part.strip() for part in parts)
+    if not (name and value):
+        raise click.BadParameter(f"{text!r} is not of the form {option.metavar}.")
+    return name, value
 
-    return decorate
+
+def model_file(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    return text and FILE.convert(model_path(text), param, ctx)
+
+
+def _sbatch(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, str]:
+    return {"sbatch_args": text} if text else {}
 
 
 def out_file(example: str) -> Callable[[Command], Command]:
     return click.option("-o", "--out", type=NEW_FILE, required=True, help=f"File to write, as {example}.")
 
 
-def participants(purpose: str, *, required: bool = True) -> Callable[[Command], Command]:
-    return click.option("--participants", type=FILE, required=required, help=f"Sheet with {purpose}.")
-
-
-def _option(*names: str, default: Any = None, **attributes: Any) -> Callable[[Command], Command]:
-    return click.option(*names, default=default, show_default=default is not None, **attributes)
-
-
 sources = click.argument(
     "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
-model = click.argument("model", type=FILE)
+model = click.argument("model", callback=model_file)
 out_folder = click.option("-o", "--out", type=NEW_FOLDER, required=True, help="Folder to write into.")
-id_column = _option("--id", metavar="COLUMN", help="The sheet's column of IDs, if its name is unusual.")
-features = _option(
-    "--features",
-    type=click.Choice(FEATURE_SETS, case_sensitive=False),
-    default=Study.features,
-    help="The paper's 57, those of them that the sources have, one kind, or every numeric column.",
-)
-extra = click.option(
-    "--extra",
-    metavar="NAME=TABLE",
-    multiple=True,
-    callback=_tables,
-    help="A further block of features, such as csf=csf.csv. Repeatable.",
-)
-skip_invalid = click.option(
-    "--skip-invalid", is_flag=True, help="Go on without unusable subjects, and list them in excluded.tsv."
-)
-prevalence = _option(
-    "--prevalence",
-    metavar="P,P,...",
-    callback=_shares,
-    help="Each class's share of the population, for risks in it. Default: equal shares.",
-)
-seed = _option(
-    "--seed", metavar="N", type=click.IntRange(0), default=Evaluation.seed, help="Seed of every random draw."
-)
-test = _option(
-    "--test",
-    metavar="COLUMN=VALUE",
-    callback=_pair,
-    help="An independent test cohort, such as cohort=B. It is never trained on.",
-)
-nprocs = _option("--nprocs", metavar="N", type=click.IntRange(1), help="Cores to use. Default: all of them.")
-
-#: Every STUDY option but --participants, each passed by its own name.
-study_settings = together(
-    id_column,
-    _option("--label", metavar="COLUMN", default=Study.label, help="The sheet's column of classes."),
-    _option(
-        "--order",
-        metavar="A,B,...",
-        callback=comma_list,
-        help="The classes, mildest first. Not needed for CTL,MCI-s,MCI-c,AD or for numbers.",
-    ),
-    _option("--covariates", metavar="A,B,...", callback=comma_list, help="Columns to remove, as age,sex."),
-    _option("--site", metavar="COLUMN", help="Harmonise the sites or scanners that this column names."),
-    extra,
-    features,
-    skip_invalid,
-)
-#: Passes `study`, a Study.
-study = together(
-    participants("each person's ID and label: CSV, TSV or Excel"), study_settings, gathered("study", Study)
-)
-
-#: Passes `evaluation`, an Evaluation, which holds --nprocs too.
-evaluation = together(
-    _option(
-        "--folds",
-        metavar="N",
-        type=click.IntRange(2),
-        default=Evaluation.folds,
-        help="Cross-validation folds.",
-    ),
-    _option(
-        "--repeats",
-        metavar="N",
-        type=click.IntRange(1),
-        default=Evaluation.repeats,
-        help="Rounds of new folds.",
-    ),
-    seed,
-    _option(
-        "--permutations",
-        metavar="N",
-        type=click.IntRange(0),
-        default=Evaluation.permutations,
-        help="Refits on shuffled labels, for a p-value.",
-    ),
-    _option("--split", metavar="CLASS", help="First class of the disease-like side. Default: the middle."),
-    _option("--clinical", metavar="COLUMN", help="A clinical measure to correlate with the score."),
-    test,
-    _option("--group", metavar="COLUMN", help="Hold out whole groups of this column, such as sites."),
-    nprocs,
-    gathered("evaluation", Evaluation),
-)
 
 
 def plugin(default: str) -> Callable[[Command], Command]:
     """Passes `plugin` and `plugin_args`, as `run_workflow` takes them."""
     return together(
-        _option(
+        click.option(
             "--plugin",
             type=click.Choice(PLUGINS, case_sensitive=False),
             metavar=f"[{'|'.join(PLUGINS)}]",
             default=default,
+            show_default=True,
             help="How Nipype runs the steps: in turn, side by side, or as cluster jobs.",
         ),
-        _option(
+        click.option(
             "--sbatch-args",
             "plugin_args",
             callback=_sbatch,

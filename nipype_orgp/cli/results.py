@@ -5,23 +5,10 @@ from typing import Any
 
 import click
 
-from ..options import Evaluation, Study
+from ..options import Drawing, Evaluation, Study
 from ..output import EVALUATION_FILES
 from . import options
 from .checks import MAP_FILES, check_folder
-
-map_options = options.together(
-    click.option(
-        "--format",
-        "formats",
-        type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
-        multiple=True,
-        default=["png"],
-        help="Also write the figures in this format. Repeatable.",
-    ),
-    click.option("--volume", type=options.FILE, help="Your own aparc+aseg volume to draw on."),
-    click.option("--annot", type=options.FILE, nargs=2, metavar="LH RH", help="Your own .annot files."),
-)
 
 
 def atlas_files(settings: dict[str, Any]) -> list[Path | None]:
@@ -40,8 +27,8 @@ def show_results(folder: Path) -> None:
 @click.command(short_help="Measure the model on held-out people.")
 @options.sources
 @options.out_folder
-@options.study
-@options.evaluation
+@options.gathered("study", Study)
+@options.gathered("evaluation", Evaluation)
 def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluation) -> None:
     """Cross-validate on the labelled people in each SOURCE, or test on a cohort of them with --test."""
     check_folder(out, EVALUATION_FILES, [*sources, *study.files])
@@ -58,7 +45,7 @@ def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Eva
 @click.option(
     "--fold-weights", type=options.FILE, help="An evaluation's fold_weights.tsv, to show stability."
 )
-@map_options
+@options.declared(Drawing)
 def maps(model: Path, out: Path, **settings: Any) -> None:
     """Write MODEL's weights and activation pattern as figures, GIFTI, NIfTI and a table."""
     check_folder(out, MAP_FILES, [model, settings["fold_weights"], *atlas_files(settings)])

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from ..options import Evaluation, Study
+from ..options import Drawing, Evaluation, Study, Training
 from ..output import EVALUATION_FILES
 from . import options
 from .checks import MAP_FILES, check_folder
-from .results import atlas_files, map_options, show_results
+from .results import atlas_files, show_results
 
 RUN_FILES = ("features.tsv", "model.json", "report.html", *EVALUATION_FILES, *MAP_FILES)
 
@@ -17,9 +17,9 @@ RUN_FILES = ("features.tsv", "model.json", "report.html", *EVALUATION_FILES, *MA
 @click.command(short_help="Do a whole study: features, model, evaluation, maps and report.")
 @options.sources
 @options.out_folder
-@options.study
-@options.evaluation
-@map_options
+@options.gathered("study", Study)
+@options.gathered("evaluation", Evaluation)
+@options.declared(Drawing)
 @click.option(
     "--extractor",
     type=click.Choice(["builtin", "freesurfer"], case_sensitive=False),
@@ -50,7 +50,7 @@ def run(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluati
 
 @click.command(short_help="Simulate a two-cohort study, and run it.")
 @click.argument("out", type=options.NEW_FOLDER)
-@options.seed
+@options.declared(Training, only=["seed"])
 @click.pass_context
 def demo(ctx: click.Context, out: Path, seed: int) -> None:
     """Write a simulated study to OUT/study, and its results to OUT/results. No real person is in it."""

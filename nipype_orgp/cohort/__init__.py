@@ -1,23 +1,5 @@
-"""Participants' sheets and visit histories, and their join with scans."""
+"""Scans, participants' sheets and visit histories, and their join."""
 
-from .attach import attach, read_labels
-from .study import Cohort, load_cohort, named_columns, read_extra
-from .timeline import visit_years
-from .values import categories, match_class, measurements, missing_codes, spelling_key
-from .visits import label_visits
+import lazy_loader
 
-__all__ = [
-    "Cohort",
-    "attach",
-    "categories",
-    "label_visits",
-    "load_cohort",
-    "match_class",
-    "measurements",
-    "missing_codes",
-    "named_columns",
-    "read_extra",
-    "read_labels",
-    "spelling_key",
-    "visit_years",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

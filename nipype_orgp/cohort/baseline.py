@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, listing
-from ..freesurfer import column_or_blank, is_average
+from ..freesurfer import is_average
 from ..tables import Table
+from .cohort import column_or_blank
 from .matching import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
 from .scan_order import BASELINE, scan_visits, session_rank
 

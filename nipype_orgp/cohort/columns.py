@@ -11,6 +11,7 @@ from .. import limits
 from ..errors import InputError, listing
 from ..freesurfer import SESSION_COLUMNS
 from ..tables import Table
+from .cohort import PREDICTORS, Variable
 
 logger = logging.getLogger(__name__)
 
@@ -18,24 +19,30 @@ _BOOKKEEPING = (*SESSION_COLUMNS, "participant_id", "RID", "PTID", "ID", "SITEID
 _FEWEST_TO_JUDGE = 20
 
 
-def check_roles(sheet: Table, label: str, covariates: Sequence[str], site: str | None) -> None:
-    """Refuse the label or the ID as a covariate or a site, and one column in two roles."""
-    names = [*covariates, *([site] if site else [])]
+def check_roles(sheet: Table, label: str, variables: Sequence[Variable]) -> None:
+    """Refuse the label or the ID as a covariate, a site or a predictor, and one column in two roles."""
+    names = [one.column for one in variables]
     for name in names:
         if name in (label, sheet.id_column):
             what = "label" if name == label else "ID"
             raise InputError(
-                f"{name!r} is the {what} column of {sheet.path}, so it cannot be a covariate or the site: "
-                "a score must not depend on it. Remove it from --covariates or --site."
+                f"{name!r} is the {what} column of {sheet.path}, and a score must not depend on it. "
+                "Remove it from --covariates, --site or --predictors."
             )
-        if names.count(name) > 1:
-            raise InputError(f"{name!r} is named twice in --covariates and --site. Give it one role.")
+    adjusted = [one.column for one in variables if one.role != "feature"]
+    predictors = [one.column for one in variables if one.role == "feature"]
+    if twice := [name for some in (adjusted, predictors) for name in some if some.count(name) > 1]:
+        raise InputError(
+            f"{twice[0]!r} is named twice in --covariates, --site or --predictors. Give it one role."
+        )
 
 
 def block_columns(block: str, table: Table, label: str, named: Sequence[str]) -> list[str]:
     """The features of an extra table: its columns of numbers, less IDs, visits and the `named` columns."""
-    if block.casefold() == "mri" or not re.fullmatch(r"[^:]+", block):
-        raise InputError(f"--extra cannot be named {block!r}. Choose a name without ':', other than 'mri'.")
+    if block.casefold() in ("mri", PREDICTORS) or not re.fullmatch(r"[^:]+", block):
+        raise InputError(
+            f"--extra cannot be named {block!r}. Choose a name without ':', other than mri and predictors."
+        )
     if column := table.find(label):
         raise InputError(
             f"{table.path} (--extra {block}) has the column {column!r}, which is the label. "
@@ -78,12 +85,7 @@ def refuse_leaks(table: pd.DataFrame, columns: Sequence[str], stages: np.ndarray
         )
 
 
-def refuse_many_categories(table: pd.DataFrame, covariates: Sequence[str], where: object) -> None:
-    for name in covariates:
-        if not pd.api.types.is_numeric_dtype(table[name]):
-            remedy = (
-                f"It holds {listing(table[name].unique(), 4)}. Pass a scanner or centre as --site instead."
-            )
-            limits.check_limit(
-                table[name].nunique(), 100, "categories", f"Covariate {name!r} of {where}", remedy
-            )
+def refuse_many_categories(variables: Sequence[Variable], where: object) -> None:
+    for one in variables:
+        remedy = f"It holds {listing(one.levels or (), 4)}. Pass a scanner or centre as --site instead."
+        limits.check_limit(len(one.levels or ()), 100, "categories", f"{one.column!r} of {where}", remedy)

@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..freesurfer import column_or_blank, session_key, session_months, split_visits
+from ..freesurfer import session_key, session_months, split_visits
 from ..freesurfer.sessions import VISIT_WORDS
+from .cohort import column_or_blank
 from .values import each, spelling_key
 
 BASELINE = "month 0"

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..freesurfer import column_or_blank, row_sessions, session_column, session_months
+from ..freesurfer import row_sessions, session_column, session_months
 from ..tables import Table
+from .cohort import column_or_blank
 from .matching import find_rows
 from .scan_order import SCREENING, scan_visits
 from .time_units import elapsed_months, find_unit, heading_unit

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..freesurfer.regions import REGIONS
+from ..atlases import ASEG, load_atlas
 from ..output import PathLike
 from .anatomy import MIDLINE, PAIRED, THICKNESS, TYPICAL_ICV
 
@@ -16,9 +16,9 @@ _SEGMENTS = {
     name: label
     for label, name in sorted(
         (label, side + region.name)
-        for region in REGIONS
-        if region.kind == "volume" and not region.name.startswith("Cerebral")
-        for side, label in zip(("Left-", "Right-") if region.paired else ("",), region.labels, strict=True)
+        for region in load_atlas(ASEG).regions.values()
+        if not region.name.startswith("Cerebral")
+        for side, label in zip(("",) if region.midline else ("Left-", "Right-"), region.labels, strict=True)
     )
 }
 _ASEG_HEADER = "Index SegId NVoxels Volume_mm3 StructName normMean normStdDev normMin normMax normRange"

@@ -7,6 +7,7 @@ import numpy as np
 import sklearn
 from sklearn.linear_model import LogisticRegression
 
+from ..atlases import Feature
 from ..gp import fit_posterior
 from ..model import stratified_folds
 from .metrics import Array
@@ -15,7 +16,11 @@ TITLES = {
     "binary_gp": "binary GP on the extreme classes",
     "multinomial": "multinomial logistic regression",
     "hippocampus": "hippocampus alone",
+    "icv": "volumes over the ICV, as in the paper",
 }
+#: These take volumes over the ICV wherever there is one. As a share of a shrinking brain, the hippocampus
+#: would be a weaker rival than it really is.
+OVER_ICV = ("hippocampus", "icv")
 #: (training features, their stages, new features) -> class probabilities under equal priors
 Classifier = Callable[[Array, Array, Array], Array]
 
@@ -26,12 +31,14 @@ _C_GRID = np.logspace(-3.5, 1.5, 11)
 _C_START = 4
 
 
-def hippocampus_columns(features: Sequence[str]) -> list[int]:
-    return [column for column, name in enumerate(features) if "hippocampus" in name.casefold()]
+def hippocampus_columns(features: Sequence[Feature]) -> list[int]:
+    """Any other column of the scan is taken at its word, as a table's `hippocampus_mm3` is."""
+    named = (one.region or one.name if one.of_scan else "" for one in features)
+    return [column for column, name in enumerate(named) if "hippocampus" in name.casefold()]
 
 
 def choose_baselines(
-    Z: Array, stages: Array, blocks: Array | None, hippocampus: list[int], seed: int
+    Z: Array, stages: Array, blocks: Array | None, hippocampus: list[int], seed: int, *, icv: bool = False
 ) -> dict[str, Classifier]:
     """Return the baselines that apply to this training set, tuned on it."""
     chosen: dict[str, Classifier] = {}
@@ -41,7 +48,9 @@ def choose_baselines(
     rows = sample_per_class(stages, rng.random(len(stages)), _MAX_TUNING_ROWS / len(stages))
     chosen["multinomial"] = partial(_multinomial, tune_multinomial(Z[rows], stages[rows], rng))
     if hippocampus:
-        chosen["hippocampus"] = partial(_ordinal_gp_on, hippocampus)
+        chosen["hippocampus"] = partial(_ordinal_gp_on, hippocampus, None)
+    if icv:
+        chosen["icv"] = partial(_ordinal_gp_on, slice(None), blocks)
     return chosen
 
 
@@ -52,8 +61,10 @@ def ordinal_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> tup
     return mean, posterior.probabilities(mean, var)
 
 
-def _ordinal_gp_on(columns: list[int], Z: Array, stages: Array, new: Array) -> Array:
-    return ordinal_gp(None, Z[:, columns], stages, new[:, columns])[1]
+def _ordinal_gp_on(
+    columns: list[int] | slice, blocks: Array | None, Z: Array, stages: Array, new: Array
+) -> Array:
+    return ordinal_gp(blocks, Z[:, columns], stages, new[:, columns])[1]
 
 
 def _binary_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> Array:

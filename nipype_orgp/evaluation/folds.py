@@ -14,14 +14,14 @@ MAX_CONTROLS = 50
 
 
 class Fold(NamedTuple):
-    """Positions in the cohort. Whoever is held out is in exactly one of the last three."""
+    """Positions in the cohort. Whoever is held out is in `test` or in `controls`."""
 
     train: Array
     test: Array
     #: Controls used to adapt the model to a site that it was not trained on. They are never scored.
     controls: Array
-    #: People from such a site when it has too few controls.
-    unscored: Array
+    #: Those of `test` who are from such a site when it has too few controls.
+    unadapted: Array
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Scheme:
     groups: Array | None = None
     #: The mask of an independent test cohort.
     test: Array | None = None
+    #: The stage of the people that a new site is learned from.
+    reference: int = 0
 
     def draw(self, stages: Array, rng: np.random.Generator) -> list[Fold]:
         """Split the cohort. People at stage -1 are held out once like anyone else, and never trained on."""
@@ -65,17 +67,17 @@ class Scheme:
 
     def _fold(self, held: Array, stages: Array, rng: np.random.Generator) -> Fold:
         train = ~held & (stages >= 0)
-        controls, unscored = np.zeros((2, len(stages)), dtype=bool)
+        controls, unadapted = np.zeros((2, len(stages)), dtype=bool)
         if self.sites is not None:
             for site in np.setdiff1d(self.sites[held], self.sites[train]):
                 here = held & (self.sites == site)
-                candidates = np.flatnonzero(here & (stages == 0))
+                candidates = np.flatnonzero(here & (stages == self.reference))
                 if len(candidates) < MIN_CONTROLS:
-                    unscored |= here
+                    unadapted |= here
                 else:
                     count = np.clip(len(candidates) // 2, MIN_CONTROLS, MAX_CONTROLS)
                     controls[rng.choice(candidates, count, replace=False)] = True
-        return Fold(*map(np.flatnonzero, (train, held & ~controls & ~unscored, controls, unscored)))
+        return Fold(*map(np.flatnonzero, (train, held & ~controls, controls, unadapted)))
 
 
 def missing_classes(folds: list[Fold], stages: Array, n_classes: int) -> Array:

@@ -8,8 +8,18 @@ import pandas as pd
 
 from ..cohort import Cohort
 from ..errors import InputError
-from ..model import fit_model
-from .baselines import Classifier, choose_baselines, hippocampus_columns, ordinal_gp, sample_per_class
+from ..features import has_flag
+from ..gp import rotate
+from ..model import Design, Model, Pipeline, adapt_cohort, fit_cohort, fit_pipeline
+from ..model.shares import has_icv, over_icv
+from .baselines import (
+    OVER_ICV,
+    Classifier,
+    choose_baselines,
+    hippocampus_columns,
+    ordinal_gp,
+    sample_per_class,
+)
 from .folds import Fold
 from .metrics import Array
 
@@ -37,6 +47,11 @@ class Scores(NamedTuple):
             },
         )
 
+    def of(self, members: Array) -> "Scores":
+        """Return the ordinal GP's rows for the people of the cohort that this mask marks."""
+        rows = members[self.people]
+        return Scores(self.people[rows], self.orchid[rows], {ORDINAL: self.probabilities[ORDINAL][rows]})
+
 
 class FoldModels(NamedTuple):
     """The ordinal GP and the baselines on one fold, whose rows `Z` and `new` hold after preprocessing."""
@@ -47,11 +62,16 @@ class FoldModels(NamedTuple):
     new: Array
     blocks: Array | None
     baselines: dict[str, Classifier]
+    #: `Z` and `new` with volumes over the ICV, if the model takes shares and there are ICVs.
+    over_icv: tuple[Array, Array] | None = None
 
     def with_baselines(self, orchid: Array, P: Array, rows: Array | slice = slice(None)) -> Scores:
         """Add to the ordinal GP's predictions those of each baseline, trained on `rows` of `Z`."""
-        training = self.Z[rows], self.stages[self.fold.train][rows]
-        others = {name: classify(*training, self.new) for name, classify in self.baselines.items()}
+        stages = self.stages[self.fold.train][rows]
+        others = {}
+        for name, classify in self.baselines.items():
+            Z, new = self.over_icv if self.over_icv and name in OVER_ICV else (self.Z, self.new)
+            others[name] = classify(Z[rows], stages, new)
         return Scores(self.fold.test, orchid, {ORDINAL: P, **others})
 
     def refit_on_half(self, seed: int, refit: int) -> Scores:
@@ -79,22 +99,40 @@ class FoldResult(NamedTuple):
     refits: list[Scores]
 
 
-def run_fold(cohort: Cohort, seed: int, task: Task) -> FoldResult:
-    """Fit the model as `orgp fit` would, then the baselines and the refits on its preprocessed features."""
+def run_fold(cohort: Cohort, seed: int, task: Task, model: Model | None = None) -> FoldResult:
+    """Fit the model as `orgp fit` would, unless it is given, then the baselines and the refits."""
     fold = task.fold
     try:
-        model = fit_model(cohort.take(fold.train), seed=seed)
+        model = model or fit_cohort(cohort.take(fold.train), seed=seed)
     except InputError as error:
         raise InputError(f"With the people of fold {task.number} held out: {error}") from error
     if len(fold.controls):
-        model = model.adapt(cohort.table.iloc[fold.controls])
-    predictions = model.score(cohort.table.iloc[fold.test].reset_index(drop=True))
+        model = adapt_cohort(model, cohort.take(fold.controls), cohort.labels[fold.controls[0]])
+    predictions = model.score(cohort.take(fold.test))
 
-    design, stages = model.columns.design(cohort.table), cohort.stages
-    Z, new = (model.pipeline.transform(design.take(rows)) for rows in (fold.train, fold.test))
-    hippocampus = hippocampus_columns(cohort.blocks["mri"])
-    baselines = choose_baselines(Z, stages[fold.train], design.blocks, hippocampus, seed)
-    models = FoldModels(fold, stages, Z, new, design.blocks, baselines)
+    design, layout = model.design(cohort), model.layout
+
+    def features(pipeline: Pipeline, design: Design) -> tuple[Array, Array]:
+        Z, new = (
+            rotate(pipeline.transform(design.take(rows)), layout.pairs) for rows in (fold.train, fold.test)
+        )
+        return Z, new
+
+    # The paper's model has no use for a scan whose ICV is impossible, but the comparison is
+    # of the same people.
+    sound = ~has_flag(cohort.note("flags"), "impossible-icv")
+    paper = over_icv(design, sound, fold.train) if layout.shares and has_icv(design) else None
+    Z, new = features(model.pipeline, design)
+    baselines = choose_baselines(
+        Z,
+        cohort.stages[fold.train],
+        layout.priors,
+        hippocampus_columns(layout.features),
+        seed,
+        icv=paper is not None,
+    )
+    of_paper = None if paper is None else features(fit_fold(paper, fold), paper)
+    models = FoldModels(fold, cohort.stages, Z, new, layout.priors, baselines, of_paper)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
     return FoldResult(
         predictions,
@@ -103,3 +141,11 @@ def run_fold(cohort: Cohort, seed: int, task: Task) -> FoldResult:
         models.with_baselines(predictions["orchid"].to_numpy(), P),
         [models.refit_on_half(seed, refit) for refit in range(task.refits)],
     )
+
+
+def fit_fold(design: Design, fold: Fold) -> Pipeline:
+    """Fit the pipeline alone, with no reference scores, and adapt it to the fold's new sites."""
+    pipeline = fit_pipeline(design.take(fold.train))
+    if len(fold.controls):
+        return pipeline.adapted(design.take(fold.controls), design.stages[fold.controls[0]])
+    return pipeline

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..model import Design, fit_pipeline
+from ..model import Design
 from .folds import Fold, Scheme, missing_classes
+from .heldout import fit_fold
 from .metrics import Array, class_mean
 from .parallel import run_tasks
 
@@ -61,11 +62,8 @@ def balanced_accuracy(design: Design, folds: list[Fold]) -> float:
         test = fold.test[design.stages[fold.test] >= 0]
         if not len(test):
             continue
-        pipeline = fit_pipeline(design.take(fold.train))
-        if len(fold.controls):
-            pipeline = pipeline.adapted(design.take(fold.controls))
         true.append(design.stages[test])
-        predicted.append(pipeline.score(design.take(test))[2].argmax(axis=1))
+        predicted.append(fit_fold(design, fold).score(design.take(test))[2].argmax(axis=1))
     stages = np.concatenate(true)
     return class_mean(np.concatenate(predicted) == stages, stages, np.ones((len(stages), 1)))[0]
 

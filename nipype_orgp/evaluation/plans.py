@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..cohort import Cohort
-from ..errors import InputError, listing, refuse_unusable
+from ..cohort import Cohort, match_class
+from ..errors import InputError, listing
 from ..limits import check_limit
-from ..model import MIN_CONTROLS, fit_model
+from ..model import MIN_CONTROLS, Model, exclude_unscorable
 from ..options import Evaluation
 from .folds import Fold, Scheme, missing_classes
 from .metrics import Array
@@ -24,6 +24,8 @@ class Plan:
     scheme: Scheme
     #: The folds of each repeat.
     repeats: list[list[Fold]]
+    #: The model of the only fold, if it has been fitted already.
+    model: Model | None = None
 
     @property
     def folds(self) -> list[Fold]:
@@ -43,8 +45,9 @@ class Plan:
         return {site: len(ids) for site, ids in controls.items()}
 
     @property
-    def unscored(self) -> dict[str, list[str]]:
-        return self.by_site([fold.unscored for fold in self.folds])
+    def unadapted(self) -> dict[str, int]:
+        """How many people were scored at each held-out site that could not be learned."""
+        return {site: len(ids) for site, ids in self.by_site([fold.unadapted for fold in self.folds]).items()}
 
     def notes(self) -> Iterator[str]:
         """Yield what a reader of this design's metrics must know."""
@@ -60,37 +63,23 @@ class Plan:
                 "Each held-out site was learned from some of its controls, who are left out of the metrics: "
                 f"{listing(f'{site} ({count})' for site, count in adapted.items())}."
             )
-        if self.unscored:
-            yield f"{self._too_few_controls()} Their people are left out of the metrics."
-
-    def _too_few_controls(self) -> str:
-        sites = [f"{site} (n = {len(ids)})" for site, ids in self.unscored.items()]
-        return (
-            f"These sites were held out whole, and have fewer than the {MIN_CONTROLS} controls (class "
-            f"{self.cohort.classes[0]}) needed to learn a new site: {listing(sites, len(sites))}."
-        )
-
-    def check_sites(self, skip_invalid: bool) -> None:
-        """Refuse sites that the user held out and that cannot be scored, unless they may be skipped."""
-        if not self.unscored:
-            return
-        if not any(len(fold.test) for fold in self.folds):
-            raise InputError(f"{self._too_few_controls()} Nobody is left to score. Add controls from there.")
-        if not skip_invalid and (self.scheme.test is not None or self.scheme.groups is not None):
-            raise InputError(
-                f"{self._too_few_controls()} Add controls from there, or pass --skip-invalid to leave those "
-                "sites out of the metrics."
+        if unadapted := self.unadapted:
+            yield (
+                f"These held-out sites have fewer than the {MIN_CONTROLS} people of class "
+                f"{self.cohort.classes[self.scheme.reference]} needed to learn a site, so they were scored "
+                "unadapted, and are also reported apart: "
+                f"{listing((f'{site} ({n})' for site, n in unadapted.items()), 30)}. "
+                "--reference names another class to learn from."
             )
 
 
-def validate_test_cohort(cohort: Cohort, training: Array, skip_invalid: bool) -> Cohort:
+def validate_test_cohort(model: Model, cohort: Cohort, training: Array, skip_invalid: bool) -> Cohort:
     """Check the test cohort as `orgp predict` would, units included, and exclude those who fail."""
-    model = fit_model(cohort.take(training))
-    admit = model.admit if cohort.site is None else model.admit_controls
-    table, refused = admit(cohort.table[~training])
-    refuse_unusable(refused, usable=len(table), where="the --test cohort", skip_invalid=skip_invalid)
-    valid = cohort.take(training | cohort.table["participant_id"].isin(table["participant_id"]))
-    return replace(valid, excluded=[*cohort.excluded, *refused])
+    test = replace(cohort.take(~training), excluded=[], where="the --test cohort")
+    test = exclude_unscorable(model, test, new_sites=True)
+    test.refuse_unusable(skip_invalid=skip_invalid)
+    valid = cohort.take(training | cohort.table["participant_id"].isin(test.table["participant_id"]))
+    return replace(valid, excluded=[*cohort.excluded, *test.excluded])
 
 
 def plan_cross_validation(title: str, cohort: Cohort, evaluation: Evaluation) -> Plan:
@@ -109,16 +98,22 @@ def plan_cross_validation(title: str, cohort: Cohort, evaluation: Evaluation) ->
     remedy = "Cross-validation needs each class in two people or more"
     if groups is not None:
         remedy = f"--group needs each class in two folds or more, by {evaluation.group}"
-    return _plan(title, cohort, scheme, evaluation.repeats, evaluation.seed, remedy)
+    return _plan(title, cohort, scheme, evaluation.repeats, evaluation, remedy)
 
 
 def plan_independent(title: str, cohort: Cohort, training: Array, evaluation: Evaluation) -> Plan:
     scheme = Scheme(1, _site_codes(cohort), test=~training)
-    return _plan(title, cohort, scheme, 1, evaluation.seed, "--test needs each class in the training cohort")
+    return _plan(title, cohort, scheme, 1, evaluation, "--test needs each class in the training cohort")
 
 
-def _plan(title: str, cohort: Cohort, scheme: Scheme, repeats: int, seed: int, remedy: str) -> Plan:
-    rng = np.random.default_rng(seed)
+def _plan(
+    title: str, cohort: Cohort, scheme: Scheme, repeats: int, evaluation: Evaluation, remedy: str
+) -> Plan:
+    rng = np.random.default_rng(evaluation.seed)
+    if evaluation.reference:
+        scheme = replace(
+            scheme, reference=cohort.classes.index(match_class(evaluation.reference, cohort.classes))
+        )
     plan = Plan(title, cohort, scheme, [scheme.draw(cohort.stages, rng) for _ in range(repeats)])
     if len(missing := missing_classes(plan.folds, cohort.stages, len(cohort.classes))):
         names = [f"{cohort.classes[code]} (n = {(cohort.stages == code).sum()})" for code in missing]

@@ -1,6 +1,7 @@
 """Run each design of an evaluation, and assemble the results."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from .. import __version__
 from ..cohort import Cohort, match_class
 from ..errors import Exclusion, InputError
 from ..limits import check_limit
-from ..model import Design
+from ..model import Design, Model
 from ..options import Evaluation
 from . import describe, intervals
 from .baselines import hippocampus_columns
@@ -21,12 +22,12 @@ from .parallel import run_tasks
 from .permutation import permutation_test
 from .plans import Plan, plan_cross_validation, plan_independent, validate_test_cohort
 from .result import GroundTruth, compute_metrics
+from .saved_model import fit_training_set
 from .selection import clinical_values, training_rows
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_MINIMUM = {"folds": 2, "repeats": 1, "seed": 0, "permutations": 0}
 _MAX_PERMUTATIONS = 1_000_000
 
 
@@ -47,14 +48,14 @@ class _Run(NamedTuple):
     notes: list[str]
 
 
-def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = False) -> Results:
+def evaluate(
+    cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = False, model: Model | None = None
+) -> Results:
     """Cross-validate `cohort`; with `evaluation.test`, run the paper's three designs, led by that test.
 
-    `skip_invalid` goes on without test people who cannot be scored, such as a site with too few controls.
+    `skip_invalid` goes on without test people who cannot be scored. `model` is what `fit_training_set`
+    returns, if the caller has it already.
     """
-    for name, minimum in _MINIMUM.items():
-        if getattr(evaluation, name) < minimum:
-            raise InputError(f"--{name} is {getattr(evaluation, name)}; it must be {minimum} or more.")
     check_limit(evaluation.permutations, _MAX_PERMUTATIONS, "permutations", "The test", "Ask for fewer.")
     split = _split(cohort, evaluation.split)
     if evaluation.clinical is not None:
@@ -65,11 +66,15 @@ def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = Fal
     if evaluation.test is None:
         design, plan = "cross_validation", plan_cross_validation("Cross-validation", cohort, evaluation)
     else:
-        cohort = validate_test_cohort(cohort, training, skip_invalid)
-        training = training_rows(cohort, evaluation)
         title = f"Independent test, {' = '.join(evaluation.test)}"
-        design, plan = "independent", plan_independent(title, cohort, training, evaluation)
-    plan.check_sites(skip_invalid)
+        plan_independent(title, cohort, training, evaluation)  # which names a class that training lacks
+        model = model or fit_training_set(cohort, evaluation)
+        cohort = validate_test_cohort(model, cohort, training, skip_invalid)
+        training = training_rows(cohort, evaluation)
+        design, plan = (
+            "independent",
+            replace(plan_independent(title, cohort, training, evaluation), model=model),
+        )
     runs = {design: _run(plan, split, evaluation, evaluation.permutations)}
     if evaluation.test is not None:
         for name, title, people in [
@@ -78,14 +83,13 @@ def evaluate(cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = Fal
         ]:
             try:
                 plan = plan_cross_validation(title, people, evaluation)
-                plan.check_sites(skip_invalid=True)
                 runs[name] = _run(plan, split, evaluation, 0)
             except InputError as error:
                 notes.append(f"{title}: not run. {error}")
     runs = dict(sorted(runs.items()))  # which is the paper's order
 
     notes += [f"{run.result['title']}: {note}" for run in runs.values() for note in run.notes]
-    if not hippocampus_columns(cohort.blocks["mri"]):
+    if not hippocampus_columns(cohort.feature_types):
         notes.append("No feature is the hippocampus, so that baseline is left out.")
     for note in notes:
         log.warning("%s", note)
@@ -131,7 +135,9 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         for number, fold in enumerate(folds, 1)
         if len(fold.test)
     ]
-    fold_results = run_tasks(partial(run_fold, cohort, evaluation.seed), tasks, plan.title, evaluation.nprocs)
+    fold_results = run_tasks(
+        partial(run_fold, cohort, evaluation.seed, model=plan.model), tasks, plan.title, evaluation.nprocs
+    )
 
     clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
     predictions = pd.concat(
@@ -161,7 +167,11 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         **compute_metrics(truth, scores, refits, scheme.groups, np.random.default_rng(resampling)),
         "ranges": describe.range_coverage(predictions, cohort.classes),
         **describe.score_groups(predictions, cohort.classes),
-        "sites": {"adapted": plan.adapted, "unscored": plan.unscored},
+        "sites": {
+            "adapted": plan.adapted,
+            "unadapted": plan.unadapted,
+            **_apart(plan, truth, scores, refits, evaluation.seed),
+        },
         "permutation": None,
     }
     if result["clinical"]:
@@ -187,6 +197,18 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
     return _Run(result, predictions, weights, notes)
 
 
+def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores], seed: int) -> Json:
+    """The metrics of the people at unadapted sites alone, and of everyone else."""
+    unadapted = np.isin(np.arange(len(truth.stages)), np.concatenate([fold.unadapted for fold in plan.folds]))
+    results: Json = {"unadapted_only": None, "others_only": None}
+    for name, members in zip(results, (unadapted, ~unadapted), strict=True):
+        if unadapted.any() and members[scores.people].any():
+            own, *reruns = (one.of(members) for one in (scores, *refits))
+            metrics = compute_metrics(truth, own, reruns, plan.scheme.groups, np.random.default_rng(seed))
+            results[name] = {key: metrics[key] for key in ("n", "counts", "ordinal", "contrasts")}
+    return results
+
+
 def _settings(cohort: Cohort, evaluation: Evaluation, split: int) -> Json:
     return {
         **{name: value for name, value in vars(evaluation).items() if name != "nprocs"},
@@ -194,6 +216,7 @@ def _settings(cohort: Cohort, evaluation: Evaluation, split: int) -> Json:
         "label": cohort.label,
         "covariates": cohort.covariates,
         "site": cohort.site,
+        "head_size": cohort.head_size,
         "blocks": {name: len(features) for name, features in cohort.blocks.items()},
         "version": __version__,
     }

@@ -6,13 +6,13 @@ from numpy.typing import NDArray
 
 from ..cohort import Cohort, categories, match_class, measurements
 from ..errors import InputError, hint, listing
-from ..options import Evaluation
+from ..options import Training
 
 #: With this many features or more, two people never have the same values by chance.
 _MIN_IDENTIFYING_FEATURES = 10
 
 
-def training_rows(cohort: Cohort, evaluation: Evaluation | None) -> NDArray[np.bool_]:
+def training_rows(cohort: Cohort, evaluation: Training | None) -> NDArray[np.bool_]:
     """Return the mask of the people outside the `--test` cohort: everyone, if there is none."""
     if evaluation is None or evaluation.test is None:
         return np.ones(len(cohort.table), dtype=bool)
@@ -62,7 +62,7 @@ def _categories(cohort: Cohort, column: str, option: str) -> NDArray[np.str_]:
 
 def _refuse_shared_scans(cohort: Cohort, training: NDArray[np.bool_]) -> None:
     """Catch a person who is in both cohorts under two IDs, by their scan."""
-    features = cohort.table[cohort.blocks["mri"]]
+    features = cohort.table[[one.name for one in cohort.feature_types if one.of_scan]]
     if features.shape[1] < _MIN_IDENTIFYING_FEATURES:
         return
     people = pd.DataFrame(

@@ -1,12 +1,6 @@
-"""FreeSurfer's stats files and tables in, features out."""
+"""FreeSurfer's conventions: its folders and markers, its stats files, and the names of scans."""
 
-from .attached import column_or_blank, described
-from .batch import DESCRIPTORS
-from .checks import impossible
-from .flags import FLAGS, add_flags, note_flags
 from .folders import find_subjects, source_files, subject_state
-from .regions import PAPER_FEATURES, REGIONS, feature_title
-from .scans import Scans, read_features, read_scans
 from .sessions import (
     SESSION_COLUMNS,
     is_average,
@@ -19,23 +13,10 @@ from .sessions import (
 )
 
 __all__ = [
-    "DESCRIPTORS",
-    "FLAGS",
-    "PAPER_FEATURES",
-    "REGIONS",
     "SESSION_COLUMNS",
-    "Scans",
-    "add_flags",
-    "column_or_blank",
-    "described",
-    "feature_title",
     "find_subjects",
-    "impossible",
     "is_average",
     "name_scans",
-    "note_flags",
-    "read_features",
-    "read_scans",
     "row_sessions",
     "session_column",
     "session_key",

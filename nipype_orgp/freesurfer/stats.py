@@ -5,8 +5,7 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
-from .regions import ICV
-from .spellings import SPARE_ICV, measure_named
+from ..atlases import ASEG, ICV, MEASURES, SPARE_ICV, Feature, feature_named
 
 _COLUMNS = b"# ColHeaders"
 _MEASURE = re.compile(rb"# Measure [^,\n]*, *(eTIV|ICV|[lr]hC\w+Vol),[^\n]*, *([^,\s]+) *,")
@@ -24,28 +23,30 @@ class StatsError(ValueError):
 
 
 class Stats(NamedTuple):
-    measures: tuple[str, ...]
+    features: tuple[Feature, ...]
     values: list[float]
 
 
 def parse_aseg(data: bytes) -> Stats:
     """Return the volumes, in mm3, and the ICV."""
-    head, names, cells = _table(data, b"Volume_mm3")
+    head, names, cells = _table(data, ("volume",))
     if (promised := _ROW_COUNT.search(head)) and int(promised[1]) != len(names):
         raise StatsError(f"is cut off or damaged: it has {len(names)} of its {int(promised[1])} rows")
     # The header comes last, so that its surface-based volumes win where a row has the same region.
     for name, cell in _MEASURE.findall(head):
         names.append(name)
         cells.append(cell)
-    return _pick(tuple(names), cells, "")
+    return pick_rows(tuple(names), cells)
 
 
-def parse_aparc(data: bytes, hemisphere: str) -> Stats:
-    """Return one hemisphere's thicknesses, in mm."""
-    head, names, cells = _table(data, b"ThickAvg")
+def parse_aparc(
+    data: bytes, hemisphere: str, atlas: str = "dk", measures: tuple[str, ...] = ("thickness",)
+) -> Stats:
+    """Return these measures of each region of one hemisphere, "lh" or "rh"."""
+    head, names, cells = _table(data, measures)
     if (stated := _HEMISPHERE.search(head)) and stated[1].decode() != hemisphere:
         raise StatsError("is a copy of the other hemisphere's file")
-    return _pick(tuple(names), cells, hemisphere)
+    return pick_rows(tuple(names), cells, f"{hemisphere}_{{}}_thickness", atlas, measures)
 
 
 def parse_version(aseg: bytes) -> str:
@@ -59,8 +60,8 @@ def parse_version(aseg: bytes) -> str:
     return _RELEASES.get(revision + branch, major)
 
 
-def _table(data: bytes, wanted: bytes) -> tuple[bytes, list[bytes], list[bytes]]:
-    """Return the header, the regions' names, and their cells in one column."""
+def _table(data: bytes, measures: tuple[str, ...]) -> tuple[bytes, list[bytes], list[bytes]]:
+    """Return the header, the regions' names, and their cells in the column of each measure in turn."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     head, found, rest = data.rpartition(_COLUMNS)
@@ -71,8 +72,10 @@ def _table(data: bytes, wanted: bytes) -> tuple[bytes, list[bytes], list[bytes]]
     cells = (_COMMENT.sub(b"", body) if b"#" in body else body).split()
     if not cells:
         raise StatsError("is cut off before its first row")
-    if wanted not in columns or b"StructName" not in columns or _COLUMNS in head:
-        raise StatsError(f"is not the right kind of file: it needs one table, with {wanted.decode()} in it")
+    wanted = [MEASURES[measure].column.encode() for measure in measures]
+    if not {b"StructName", *wanted}.issubset(columns) or _COLUMNS in head:
+        needed = b" and ".join(wanted).decode()
+        raise StatsError(f"is not the right kind of file: it needs one table, with {needed} in it")
     width = len(columns)
     if len(cells) % width:
         raise StatsError("is cut off or damaged in the middle of a row")
@@ -80,23 +83,34 @@ def _table(data: bytes, wanted: bytes) -> tuple[bytes, list[bytes], list[bytes]]
         len(cells) == width or _decimals(cells[-1]) < _decimals(cells[-1 - width])
     ):
         raise StatsError("is cut off in the middle of a number")
-    return head, cells[columns.index(b"StructName") :: width], cells[columns.index(wanted) :: width]
+    picked: list[bytes] = []
+    for column in wanted:
+        picked += cells[columns.index(column) :: width]
+    return head, cells[columns.index(b"StructName") :: width], picked
 
 
 def _decimals(cell: bytes) -> int:
     return len(cell.partition(b".")[2])
 
 
-def _pick(names: tuple[bytes, ...], cells: list[bytes], hemisphere: str) -> Stats:
-    measures, pick = _plan(names, hemisphere)
+def pick_rows(
+    names: tuple[bytes, ...],
+    cells: list[bytes],
+    spelling: str = "{}",
+    atlas: str = ASEG,
+    measures: tuple[str, ...] = ("volume",),
+) -> Stats:
+    """Return the numbers of the rows that are known regions, once `spelling` has completed their names."""
+    features, pick = _plan(names, spelling, atlas, measures)
     picked = pick(cells)
     try:
         if b"_" not in b"".join(picked):  # which float() would take for digit grouping
-            return Stats(measures, list(map(float, picked)))
+            return Stats(features, list(map(float, picked)))
     except ValueError:
         pass
-    measure, cell = next(pair for pair in zip(measures, picked, strict=True) if not _is_number(pair[1]))
-    raise StatsError(f"has {cell[:20].decode(errors='replace')!r} for {measure}, which is not a number")
+    feature, cell = next(pair for pair in zip(features, picked, strict=True) if not _is_number(pair[1]))
+    text = cell[:20].decode(errors="replace")
+    raise StatsError(f"has {text!r} for {feature.place or feature.name}, which is not a number")
 
 
 def _is_number(cell: bytes) -> bool:
@@ -108,18 +122,25 @@ def _is_number(cell: bytes) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _plan(names: tuple[bytes, ...], hemisphere: str) -> "tuple[tuple[str, ...], itemgetter]":
-    """Work out which rows hold which measurements, once for all the files that list the same regions."""
+def _plan(
+    names: tuple[bytes, ...], spelling: str, atlas: str, measures: tuple[str, ...]
+) -> "tuple[tuple[Feature, ...], itemgetter]":
+    """Work out which cells hold which measurements, once for all the files that list the same regions."""
     if any(map(_is_number, names)):
         raise StatsError("is damaged: its columns are out of line")
-    rows: dict[str, int] = {}
+    rows: dict[Feature, int] = {}
     for row, name in enumerate(names):
         text = name.decode(errors="replace")
-        measure = measure_named(f"{hemisphere}_{text}_thickness" if hemisphere else text)
-        if measure and names.count(name) > 1:
+        if (found := feature_named(spelling.format(text), atlas)) is None:
+            continue
+        if names.count(name) > 1:
             raise StatsError(f"is damaged: it lists {text} twice")
-        if measure:
-            rows[ICV if measure == SPARE_ICV else measure] = row
-    if len(rows) < 2:
+        if found in (ICV, SPARE_ICV):
+            rows[ICV] = row
+        else:
+            rows |= {
+                found.standard(measure=one, unit=""): row + n * len(names) for n, one in enumerate(measures)
+            }
+    if len(rows) < 2 * len(measures):
         raise StatsError("is cut off, or is of another atlas: it lists next to none of the regions")
     return tuple(rows), itemgetter(*rows.values())

@@ -18,17 +18,11 @@ def with_bias(features: Array) -> Array:
     return X
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Posterior:
-    """The Laplace posterior of f = w'x, where x = (z, 1) holds d standardised features and the bias.
-
-    With more features than subjects, `covariance` is that of the coordinates x @ basis; outside their
-    span the prior holds. Otherwise `basis` is None.
-    """
+    """The Laplace posterior of f = w'x, where x = (z, 1) holds d standardised features and the bias."""
 
     weights: Array  # (d + 1,), the bias last
-    covariance: Array
-    basis: Array | None
     prior_variance: Array  # (d + 1,)
     thresholds: Array  # (R - 1,)
     class_counts: Indices  # (R,)
@@ -40,10 +34,7 @@ class Posterior:
 
     @property
     def coef_sd(self) -> Array:
-        if self.basis is None:
-            return np.sqrt(np.diag(self.covariance)[:-1])
-        change = np.einsum("ij,ij->i", self.basis @ self._covariance_less_prior(self.basis), self.basis)
-        return np.sqrt(np.maximum(self.prior_variance + change, 0)[:-1])
+        raise NotImplementedError
 
     @property
     def has_signal(self) -> bool:
@@ -52,15 +43,8 @@ class Posterior:
         return bool(self.log_evidence - counts @ np.log(counts / counts.sum()) > _NULL_THRESHOLD)
 
     def latent(self, Z: Array) -> tuple[Array, Array]:
-        """Return the mean w'x and the variance x'Sx of f for standardised features Z (n, d)."""
-        X = with_bias(Z)
-        if self.basis is None:
-            variance = np.einsum("ij,ij->i", X @ self.covariance, X)
-        else:
-            U = X @ self.basis
-            variance = np.einsum("ij,ij->i", U @ self._covariance_less_prior(self.basis), U)
-            variance += (X * X) @ self.prior_variance
-        return np.einsum("ij,j->i", X, self.weights), np.maximum(variance, 0)
+        """Return the mean and the variance of f for standardised features Z (n, d)."""
+        raise NotImplementedError
 
     def probabilities(self, mean: Array, variance: Array, prevalence: Array | None = None) -> Array:
         """Return P(y = k), shape (n, R), under equal class priors or else under `prevalence`.
@@ -73,6 +57,38 @@ class Posterior:
         if prevalence is not None:
             p *= prevalence
         return p / p.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExactPosterior(Posterior):
+    """With more features than subjects, `covariance` is that of the coordinates x @ basis.
+
+    Outside their span the prior holds. Otherwise `basis` is None.
+    """
+
+    covariance: Array
+    basis: Array | None
+
+    @property
+    def coef_sd(self) -> Array:
+        if self.basis is None:
+            return np.sqrt(np.diag(self.covariance)[:-1])
+        change = np.einsum("ij,ij->i", self.basis @ self._covariance_less_prior(self.basis), self.basis)
+        return np.sqrt(np.maximum(self.prior_variance + change, 0)[:-1])
+
+    def latent(self, Z: Array) -> tuple[Array, Array]:
+        X = with_bias(Z)
+        return np.einsum("ij,j->i", X, self.weights), self.variance(X)
+
+    def variance(self, X: Array) -> Array:
+        """Return x'Sx for each row of X (n, d + 1)."""
+        if self.basis is None:
+            variance = np.einsum("ij,ij->i", X @ self.covariance, X)
+        else:
+            U = X @ self.basis
+            variance = np.einsum("ij,ij->i", U @ self._covariance_less_prior(self.basis), U)
+            variance += (X * X) @ self.prior_variance
+        return np.maximum(variance, 0)
 
     def _covariance_less_prior(self, basis: Array) -> Array:
         # Each basis vector lies inside one block, so the prior stays diagonal in its coordinates.

@@ -8,12 +8,12 @@ from threadpoolctl import ThreadpoolController
 
 from .laplace import Problem
 from .likelihood import Array, Indices
-from .posterior import Posterior
+from .posterior import ExactPosterior
 from .search import maximise_evidence
 from .start import starting_point
 
 
-def solve(X: Array, stages: Indices, n_classes: int, blocks: Indices | None) -> Posterior:
+def solve(X: Array, stages: Indices, n_classes: int, blocks: Indices | None) -> ExactPosterior:
     """See `fit_posterior`. X is Z with the bias's column of ones."""
     counts = np.bincount(stages, minlength=n_classes)
     if n_classes < 2 or not counts.all():
@@ -27,7 +27,7 @@ def solve(X: Array, stages: Indices, n_classes: int, blocks: Indices | None) -> 
         basis, own_block = _span(X[:, :-1], block)
         problem = Problem(X if basis is None else X @ basis, stages, n_classes, own_block, np.bincount(block))
         w, S, b, v, log_evidence = maximise_evidence(problem, *starting_point(problem, counts))
-    return Posterior(
+    return ExactPosterior(
         weights=w if basis is None else basis @ w,
         covariance=S,
         basis=basis,

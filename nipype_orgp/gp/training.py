@@ -3,10 +3,10 @@
 import numpy as np
 
 from .likelihood import Array, Indices
-from .posterior import Posterior, with_bias
+from .posterior import ExactPosterior, with_bias
 
 
-def fit_posterior(Z: Array, stages: Indices, n_classes: int, blocks: Indices | None = None) -> Posterior:
+def fit_posterior(Z: Array, stages: Indices, n_classes: int, blocks: Indices | None = None) -> ExactPosterior:
     """Fit standardised features Z (n, d) to `stages` in 0 .. n_classes - 1, each of which must occur.
 
     `blocks` (d,) numbers each feature's block from 0. A block has its own prior variance; the bias shares
@@ -18,11 +18,16 @@ def fit_posterior(Z: Array, stages: Indices, n_classes: int, blocks: Indices | N
 
 
 def standardise_and_fit(
-    features: Array, stages: Indices, n_classes: int, blocks: Indices | None = None
-) -> tuple[Array, Array, Posterior]:
+    features: Array,
+    stages: Indices,
+    n_classes: int,
+    blocks: Indices | None = None,
+    pairs: Indices | None = None,
+) -> tuple[Array, Array, ExactPosterior]:
     """Fit Z = (features - mean) * inv_scale as `fit_posterior` does, with one copy. Return all three.
 
     The inv_scale is one over the population SD, or 0 for a constant feature, which then never counts.
+    With `pairs`, the posterior is over the features that `rotate` gives.
     """
     from .solver import solve
 
@@ -33,4 +38,14 @@ def standardise_and_fit(
     inv_scale = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
     X *= inv_scale
     X[:, -1] = 1
+    X = X if pairs is None else rotate(X, pairs)
     return mean[:-1], inv_scale[:-1], solve(X, stages, n_classes, blocks)
+
+
+def rotate(Z: Array, pairs: Indices) -> Array:
+    """Replace each pair of columns (2, k) by their sum and difference, over root 2. It undoes itself."""
+    if not pairs.size:
+        return Z
+    rotated, (first, second) = Z.copy(), (Z[..., side] * 0.5**0.5 for side in pairs)
+    rotated[..., pairs[0]], rotated[..., pairs[1]] = first + second, first - second
+    return rotated

@@ -5,11 +5,12 @@ from typing import Any
 
 from nipype.interfaces.base import Directory, File, TraitedSpec, traits
 
+from ..options import Adaptation, Prediction, Study, Training
 from . import specs
-from .base import InputFile, Step
+from .base import Step
 
 
-class _FitInputs(specs.ScanInputs, specs.StudyInputs, specs.TrainingInputs, specs.ExcludedInputs):
+class _FitInputs(specs.ScanInputs, specs.ExcludedInputs, specs.StudyInputs, specs.TrainingInputs):
     out_file = specs.out_name("model.json")
 
 
@@ -30,18 +31,16 @@ class ORGPFit(Step):
         out = folder / given["out_file"]
         fit_study(
             given["features_file"],
-            specs.study_of(given),
+            specs.settings_of(Study, given),
             out,
-            evaluation=specs.evaluation_of(given),
+            evaluation=specs.settings_of(Training, given),
             excluded_file=given.get("excluded_file"),
         )
         return {"model_file": out, "excluded_file": specs.excluded_beside(out, given)}
 
 
-class _PredictInputs(specs.ScanInputs, specs.SheetInputs, specs.ExcludedInputs):
-    model_file = InputFile(mandatory=True, desc="a trained model")
-    participants_file = InputFile(desc="sheet with the covariates and the site, if the model uses them")
-    prevalence = traits.List(traits.Float, desc="each class's share of the population; unset, equal shares")
+class _PredictInputs(specs.ScanInputs, specs.ExcludedInputs, specs.PredictionInputs):
+    model_file = specs.ModelFile(mandatory=True, desc="a trained model, or oasis1")
     report = traits.Bool(False, usedefault=True, desc="also write a page for each person")
     out_file = specs.out_name("predictions.tsv")
 
@@ -67,9 +66,9 @@ class ORGPPredict(Step):
             given["model_file"],
             given["features_file"],
             out,
-            participants=given.get("participants_file"),
             report=pages,
-            **specs.only(given, "id", "extra", "prevalence", "skip_invalid", "excluded_file"),
+            excluded_file=given.get("excluded_file"),
+            **specs.options_in(Prediction, given),
         )
         return {
             "predictions_file": out,
@@ -78,14 +77,13 @@ class ORGPPredict(Step):
         }
 
 
-class _AdaptInputs(specs.ScanInputs, specs.SheetInputs):
-    model_file = InputFile(mandatory=True, desc="a model trained with a site column")
-    label = specs.text("the sheet's column of classes; unset, the model's")
+class _AdaptInputs(specs.ScanInputs, specs.AdaptationInputs):
+    model_file = specs.ModelFile(mandatory=True, desc="a trained model, or oasis1")
     out_file = specs.out_name("adapted.json")
 
 
 class ORGPAdapt(Step):
-    """Teach a model a new site from that site's controls, as `orgp adapt` does."""
+    """Teach a model a new site or scanner from its controls, as `orgp adapt` does."""
 
     input_spec = _AdaptInputs
     output_spec = _ModelOutputs
@@ -94,11 +92,5 @@ class ORGPAdapt(Step):
         from ..steps.adapt import adapt_model
 
         out = folder / given["out_file"]
-        adapt_model(
-            given["model_file"],
-            given["features_file"],
-            out,
-            participants=given["participants_file"],
-            **specs.only(given, "id", "label", "extra", "skip_invalid"),
-        )
+        adapt_model(given["model_file"], given["features_file"], out, **specs.options_in(Adaptation, given))
         return {"model_file": out, "excluded_file": specs.excluded_beside(out, given)}

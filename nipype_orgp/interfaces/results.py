@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from nipype.interfaces.base import Directory, File, InputMultiObject, TraitedSpec, traits
+from nipype.interfaces.base import Directory, File, TraitedSpec
 
+from ..options import Drawing, Evaluation, Study
 from . import specs
-from .base import ContentInputs, InputFile, InputFolder, Step
+from .base import InputFile, InputFolder, Step
+from .digests import paths_in
 
 
-class _EvaluateInputs(specs.ScanInputs, specs.StudyInputs, specs.EvaluationInputs, specs.ExcludedInputs):
-    num_threads = specs.count(1, 1, "cores to use, which the node's n_procs also sets", nohash=True)
+class _EvaluateInputs(
+    specs.ScanInputs, specs.ExcludedInputs, specs.ThreadInputs, specs.StudyInputs, specs.EvaluationInputs
+):
     out_dir = specs.out_name("evaluation")
 
 
-class _EvaluateOutputs(TraitedSpec):
+class EvaluateOutputs(TraitedSpec):
     evaluation_dir = Directory(exists=True, desc="every file of the evaluation")
     metrics_file = File(exists=True, desc="metrics.json")
     predictions_file = File(exists=True, desc="the held-out subjects' predictions")
@@ -26,7 +29,7 @@ class ORGPEvaluate(Step):
     """Measure the model on held-out subjects, as `orgp evaluate` does."""
 
     input_spec = _EvaluateInputs
-    output_spec = _EvaluateOutputs
+    output_spec = EvaluateOutputs
 
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
         from ..steps.evaluate import evaluate_study
@@ -34,29 +37,22 @@ class ORGPEvaluate(Step):
         out = folder / given["out_dir"]
         evaluate_study(
             given["features_file"],
-            specs.study_of(given),
+            specs.settings_of(Study, given),
             out,
-            specs.evaluation_of(given),
+            specs.settings_of(Evaluation, given),
             excluded_file=given.get("excluded_file"),
         )
-        return {
-            "evaluation_dir": out,
-            "metrics_file": out / "metrics.json",
-            "predictions_file": out / "predictions.tsv",
-            "fold_weights_file": out / "fold_weights.tsv",
-            "excluded_file": out / "excluded.tsv",
-        }
+        return evaluation_outputs(out)
 
 
-class _FormatInputs(ContentInputs):
-    formats = InputMultiObject(traits.Enum("png", "pdf", "svg"), desc="figure formats; PNG is always written")
+def evaluation_outputs(folder: Path) -> dict[str, Path]:
+    tables = {f"{name}_file": folder / f"{name}.tsv" for name in ("predictions", "fold_weights", "excluded")}
+    return {"evaluation_dir": folder, "metrics_file": folder / "metrics.json", **tables}
 
 
-class _MapsInputs(_FormatInputs):
-    model_file = InputFile(mandatory=True, desc="a trained model")
+class _MapsInputs(specs.DrawingInputs):
+    model_file = specs.ModelFile(mandatory=True, desc="a trained model, or oasis1")
     fold_weights_file = InputFile(desc="from ORGPEvaluate, to show each weight's stability")
-    volume = InputFile(desc="your own aparc+aseg volume")
-    annot = traits.Tuple(InputFile(), InputFile(), desc="your own (left, right) .annot files")
     out_dir = specs.out_name("maps")
 
 
@@ -81,7 +77,7 @@ class WeightMaps(Step):
             given["model_file"],
             out,
             fold_weights=given.get("fold_weights_file"),
-            **specs.only(given, "formats", "volume", "annot"),
+            **specs.options_in(Drawing, given),
         )
         return {
             "maps_dir": out,
@@ -91,12 +87,15 @@ class WeightMaps(Step):
         }
 
 
-class _ReportInputs(specs.StudyInputs, specs.EvaluationInputs, _FormatInputs):
+class ReportInputs(specs.EvaluationInputs, specs.FormatsInputs):
     model_file = InputFile(mandatory=True, desc="from ORGPFit")
-    features_file = InputFile(mandatory=True, desc="from ExtractFeatures")
     evaluation_dir = InputFolder(mandatory=True, desc="from ORGPEvaluate")
     maps_dir = InputFolder(mandatory=True, desc="from WeightMaps")
     out_dir = specs.out_name("report")
+
+
+class _StudyReportInputs(ReportInputs, specs.StudyInputs):
+    features_file = InputFile(mandatory=True, desc="from ExtractFeatures")
 
 
 class _ReportOutputs(TraitedSpec):
@@ -107,7 +106,7 @@ class _ReportOutputs(TraitedSpec):
 class StudyReport(Step):
     """Write a study's report.html. Give it the options that ORGPEvaluate was given."""
 
-    input_spec = _ReportInputs
+    input_spec: type[ReportInputs] = _StudyReportInputs
     output_spec = _ReportOutputs
 
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -116,8 +115,16 @@ class StudyReport(Step):
         out = folder / given["out_dir"] / "report.html"
         write_report(
             out,
-            study=specs.study_of(given),
-            evaluation=specs.evaluation_of(given),
-            **specs.only(given, "model_file", "evaluation_dir", "maps_dir", "features_file", "formats"),
+            cohort=self._cohort(given),
+            inputs=list(paths_in(given)),
+            evaluation=specs.settings_of(Evaluation, given),
+            **specs.only(given, "model_file", "evaluation_dir", "maps_dir", "formats"),
         )
         return {"report_dir": out.parent, "report_file": out}
+
+    def _cohort(self, given: dict[str, Any]) -> Any:
+        from ..steps.reading import read_study
+
+        # The evaluation has already refused or listed whoever is unusable.
+        study = specs.settings_of(Study, given | {"skip_invalid": True})
+        return read_study([given["features_file"]], study, specs.settings_of(Evaluation, given))[1]

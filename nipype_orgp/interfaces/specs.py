@@ -1,43 +1,98 @@
-"""The inputs that several interfaces share. Each has the name and the default of its command-line option."""
+"""The interfaces' inputs, derived from `nipype_orgp.options`, and those that several share."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Collection, Iterable
+from dataclasses import MISSING
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nipype.interfaces.base import InputMultiObject, traits
 
-from ..options import FEATURE_SETS, Evaluation, Study
+from .. import options
+from ..options import Option, Settings, options_of
 from ..output import excluded_path
+from ..shipped import model_path
 from .base import ContentInputs, InputFile, InputPath
 
-
-def text(desc: str, default: str | None = None, **metadata: Any) -> Any:
-    """Return a trait for a name, which is never looked at as an input file."""
-    return traits.Str(default or "", usedefault=bool(default), hash_files=False, desc=desc, **metadata)
+S = TypeVar("S", bound=Settings)
 
 
-def names(desc: str) -> Any:
-    return InputMultiObject(traits.CStr, hash_files=False, desc=desc)
+def declared(kind: type[Settings], only: Collection[str] | None = None) -> Any:
+    """Return a base class with an input for each option of `kind`, or for `only` some."""
+    wanted = [
+        one for one in options_of(kind).values() if one.affects_result and (not only or one.name in only)
+    ]
+    return type(f"{kind.__name__}Inputs", (ContentInputs,), {one.trait: _trait(one) for one in wanted})
 
 
-def count(least: int, default: int, desc: str, **metadata: Any) -> Any:
-    return traits.Range(low=least, value=default, usedefault=True, desc=desc, **metadata)
+def _trait(option: Option) -> Any:
+    about: dict[str, Any] = {"desc": option.help}
+    if option.default is MISSING:
+        about["mandatory"] = True
+    if not option.is_file:
+        about["hash_files"] = False
+    if option.shape == "one":
+        return _item(option, usedefault=option.has_default, **about)
+    if option.shape == "list":
+        return InputMultiObject(_item(option), **about)
+    if option.shape == "pair":
+        return traits.Tuple(_item(option), _item(option), **about)
+    return traits.Dict(traits.CStr, _item(option) if option.shape == "mapping" else traits.Any, **about)
+
+
+def _item(option: Option, **about: Any) -> Any:
+    default = [option.default] * option.has_default
+    if option.is_file:
+        return InputFile(**about)
+    if option.choices:
+        return traits.Enum(*dict.fromkeys([*default, *option.choices]), **about)
+    if option.least is not None:
+        return traits.Range(option.item(option.least), None, *default, **about)
+    return {bool: traits.Bool, float: traits.Float, str: traits.CStr}[option.item](*default, **about)
+
+
+SkippingInputs: Any = declared(options.Skipping)
+SelectionInputs: Any = declared(options.Selection)
+StudyInputs: Any = declared(options.Study)
+TrainingInputs: Any = declared(options.Training)
+EvaluationInputs: Any = declared(options.Evaluation)
+PredictionInputs: Any = declared(options.Prediction)
+AdaptationInputs: Any = declared(options.Adaptation)
+LabellingInputs: Any = declared(options.Labelling)
+FormatsInputs: Any = declared(options.Formats)
+DrawingInputs: Any = declared(options.Drawing)
+
+
+def options_in(kind: type[Settings], given: dict[str, Any]) -> dict[str, Any]:
+    """Return the inputs that are set and are options of `kind`, under the options' own names."""
+    return {name: given[one.trait] for name, one in options_of(kind).items() if one.trait in given}
+
+
+def settings_of(kind: type[S], given: dict[str, Any]) -> S:
+    return kind(**options_in(kind, given))
+
+
+def inputs_of(*settings: Settings) -> dict[str, Any]:
+    """Return the inputs that stand for these settings: the inverse of `settings_of`."""
+    values = {
+        one.trait: getattr(some, name) for some in settings for name, one in options_of(type(some)).items()
+    }
+    return {name: value for name, value in values.items() if value not in (None, (), {})}
+
+
+def only(given: dict[str, Any], *wanted: str) -> dict[str, Any]:
+    """Return those of the wanted inputs that are set, so that a step's own defaults fill the rest."""
+    return {name: given[name] for name in wanted if name in given}
 
 
 def out_name(default: str) -> Any:
     return traits.CStr(default, usedefault=True, hash_files=False, desc="what to write, in the node's folder")
 
 
-class FeatureSetInputs(ContentInputs):
-    features = traits.Enum(
-        *FEATURE_SETS,
-        desc="which features to use; unset, all those of a features.tsv, and the paper's from other sources",
-    )
+class ModelFile(InputFile):
+    """A model's file, or the name of one that comes with the package."""
 
-
-class SkipInputs(ContentInputs):
-    skip_invalid = traits.Bool(False, usedefault=True, desc="go on without unusable subjects")
+    def validate(self, objekt: Any, name: str, value: Any, return_pathlike: bool = False) -> str:
+        return super().validate(objekt, name, model_path(value) if isinstance(value, str) else value)
 
 
 class SourceInputs(ContentInputs):
@@ -51,7 +106,7 @@ class SourceInputs(ContentInputs):
         return super().watched(name, paths)
 
 
-class ScanInputs(SourceInputs, SkipInputs):
+class ScanInputs(SourceInputs):
     features_file = InputMultiObject(
         InputPath(), mandatory=True, desc="features.tsv from ExtractFeatures, or any other sources"
     )
@@ -61,73 +116,12 @@ class ExcludedInputs(ContentInputs):
     excluded_file = InputFile(desc="excluded.tsv of an earlier node, whose reasons are then reported")
 
 
-class IdInputs(ContentInputs):
-    id = text("the sheet's column of IDs")
+class ThreadInputs(ContentInputs):
+    """Nipype's plugins count on a node using one core unless it says otherwise."""
 
-
-class SheetInputs(IdInputs):
-    participants_file = InputFile(mandatory=True, desc="sheet with each person's ID and label")
-    extra = traits.Dict(traits.Str, InputFile(), desc="further blocks of features, as {name: table}")
-
-
-class StudyColumns(IdInputs):
-    label = text("the sheet's column of classes", Study.label)
-    covariates = names("columns whose effects are removed, such as age and sex")
-    site = text("the column of sites or scanners to harmonise")
-
-
-class StudyInputs(SheetInputs, StudyColumns, FeatureSetInputs, SkipInputs):
-    order = names("the classes, mildest first")
-
-
-class TestInputs(ContentInputs):
-    test = traits.Tuple(
-        traits.Str,
-        traits.CStr,
-        hash_files=False,
-        desc="(column, value) that marks an independent test cohort",
+    num_threads = traits.Range(
+        1, None, 1, usedefault=True, nohash=True, desc="cores to use, which the node's n_procs also sets"
     )
-
-
-class TrainingInputs(TestInputs):
-    seed = count(0, Evaluation.seed, "seed of every random draw")
-
-
-class EvaluationColumns(TestInputs):
-    clinical = text("the column of a clinical measure to correlate with the score")
-    group = text("the column whose groups are held out whole")
-
-
-class EvaluationInputs(TrainingInputs, EvaluationColumns):
-    folds = count(2, Evaluation.folds, "cross-validation folds")
-    repeats = count(1, Evaluation.repeats, "rounds of new folds")
-    permutations = count(0, Evaluation.permutations, "refits on shuffled labels, for a p-value")
-    split = traits.CStr(hash_files=False, desc="first class of the disease-like side")
-
-
-def study_of(given: dict[str, Any]) -> Study:
-    return Study(participants=given["participants_file"], **_settings(Study, {"features": None, **given}))
-
-
-def evaluation_of(given: dict[str, Any]) -> Evaluation:
-    return Evaluation(nprocs=given.get("num_threads", 1), **_settings(Evaluation, given))
-
-
-def inputs_of(study: Study, evaluation: Evaluation) -> dict[str, Any]:
-    """Return the interface inputs that stand for these settings: the inverse of the two functions above."""
-    given = {**vars(study), **vars(evaluation)}
-    renamed = {"participants": "participants_file", "nprocs": "num_threads"}
-    return {renamed.get(name, name): value for name, value in given.items() if value not in (None, (), {})}
-
-
-def _settings(kind: type, given: dict[str, Any]) -> dict[str, Any]:
-    values = {field.name: given[field.name] for field in fields(kind) if field.name in given}
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-
-
-def only(given: dict[str, Any], *wanted: str) -> dict[str, Any]:
-    """Return those of the wanted inputs that are set, so that a step's own defaults fill the rest."""
-    return {name: given[name] for name in wanted if name in given}
 
 
 def excluded_beside(out: Path, given: dict[str, Any]) -> Path | None:

@@ -9,6 +9,7 @@ from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 
 from .. import recon
 from ..errors import listing, refuse_unusable
+from ..options import Selection
 from ..recon.table_tools import gather, read_tables
 from ..tables import write_excluded, write_table
 from . import specs
@@ -16,7 +17,7 @@ from .base import InputPath, Step
 from .stats2table import BUILT_IN, AparcStats2Table, AsegStats2Table
 
 
-class _Inputs(specs.SourceInputs, specs.FeatureSetInputs):
+class _Inputs(specs.SourceInputs, specs.SelectionInputs):
     sources = InputMultiObject(InputPath(), mandatory=True, desc="SUBJECTS_DIRs, subjects' folders or tables")
 
 
@@ -39,14 +40,14 @@ class TabulateStats(Step):
             why = f"FreeSurfer is needed to make tables of {listing(folders, 3)}"
             recon.require_tools(["asegstats2table", "aparcstats2table"], why, BUILT_IN, {})
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                scans = self._tabulate(folders, given.get("features", "paper"), Path(scratch))
+                scans = self._tabulate(folders, specs.settings_of(Selection, given), Path(scratch))
             excluded = scans.excluded
             if len(scans.table):
                 sources.insert(0, str(write_table(scans.table, folder / "stats2table.tsv")))
             refuse_unusable(excluded, usable=len(sources), where=listing(folders, 3), skip_invalid=True)
         return {"sources": sources, "excluded_file": write_excluded(excluded, folder / "excluded.tsv")}
 
-    def _tabulate(self, folders: list[str], features: str, scratch: Path) -> Any:
+    def _tabulate(self, folders: list[str], features: Selection, scratch: Path) -> Any:
         gathered = gather(folders, features, scratch)
         if gathered.about.empty:
             return gathered.scans

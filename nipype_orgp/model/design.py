@@ -1,73 +1,73 @@
-"""A table of scans as the arrays that fitting and scoring work on."""
+"""A cohort as the arrays that fitting and scoring work on."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..atlases import Feature
+from ..cohort import Cohort, Variable
+from ..features import needs_icv, share_groups
 from ..gp import Array, Indices
 
-if TYPE_CHECKING:
-    from ..cohort import Cohort
 
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What the features' types imply for the columns of X, worked out once for all the fits of a study."""
 
-@dataclass(frozen=True)
-class Columns:
-    """The columns that a model reads."""
+    features: tuple[Feature, ...]
+    head_size: str = "icv"
 
-    blocks: dict[str, list[str]]  # the MRI features first
-    covariates: dict[str, list[str] | None]  # a category's levels, or None for a number
-    site: str | None
-    #: For each numeric column from a sheet, the codes (-4, 999) that training shows cannot be measurements.
-    missing: dict[str, list[float]]
+    @cached_property
+    def scan(self) -> slice:
+        """The columns that come from the scanner."""
+        return slice(sum(feature.of_scan for feature in self.features))
 
-    @classmethod
-    def of(cls, cohort: Cohort) -> Columns:
-        from ..cohort import missing_codes  # a plain model is scored without loading it
+    @cached_property
+    def shares(self) -> list[tuple[Indices, Array]]:
+        """For each family that is taken as shares: its columns, and how many sides each stands for."""
+        groups = share_groups(self.features, self.head_size)
+        return [
+            (np.array(one), np.array([len(self.features[j].sides) for j in one], float)) for one in groups
+        ]
 
-        table = cohort.table
-        levels = {
-            name: None if pd.api.types.is_numeric_dtype(table[name]) else sorted(table[name].unique())
-            for name in cohort.covariates
+    @cached_property
+    def areas(self) -> list[int]:
+        """The columns that are still to be divided by the ICV. Volumes come as fractions of it."""
+        divided = needs_icv(self.features, self.head_size) if self.head_size else []
+        return [self.features.index(feature) for feature in divided if feature.unit == "mm2"]
+
+    @cached_property
+    def untyped(self) -> list[int]:
+        return [column for column, feature in enumerate(self.features) if not feature.atlas]
+
+    @cached_property
+    def pairs(self) -> Indices:
+        """The columns (2, k) of the regions that have both sides: the left ones, then the right."""
+        columns = {
+            one.standard(): j for j, one in enumerate(self.features) if one.is_standard and one.hemisphere
         }
-        blocks = {name: list(features) for name, features in cohort.blocks.items()}
-        numbers = [name for name in levels if levels[name] is None]
-        numbers += [name for block, features in blocks.items() if block != "mri" for name in features]
-        return cls(blocks, levels, cohort.site, {name: missing_codes(table[name]) for name in numbers})
+        found = [
+            (j, columns.get(one.standard(hemisphere="right")))
+            for one, j in columns.items()
+            if one.hemisphere == "left"
+        ]
+        return np.array([pair for pair in found if pair[1] is not None], dtype=np.intp).reshape(-1, 2).T
 
-    @property
-    def features(self) -> list[str]:
-        return [feature for features in self.blocks.values() for feature in features]
+    @cached_property
+    def blocks(self) -> Indices:
+        """Each column's block, numbered from 0."""
+        return pd.factorize(np.array([feature.block for feature in self.features]))[0]
 
-    @property
-    def block_numbers(self) -> Indices:
-        return np.repeat(np.arange(len(self.blocks)), [len(features) for features in self.blocks.values()])
-
-    def design(
-        self, table: pd.DataFrame, stages: Indices | None = None, classes: tuple[str, ...] = ()
-    ) -> Design:
-        """Pick the columns out of `table` by name. Without `stages`, nobody has a label."""
-        terms = [np.empty((len(table), 0))]
-        for name, levels in self.covariates.items():
-            if levels is None:
-                terms.append(table[[name]].to_numpy(dtype=float))
-            else:
-                terms.append(table[[name]].to_numpy(dtype=str) == np.array(levels[1:], dtype=str))
-        sites, site_names = None, []
-        if self.site is not None:
-            sites, site_names = pd.factorize(table[self.site].astype(str), sort=True)
-        return Design(
-            X=np.ascontiguousarray(table[self.features].to_numpy(dtype=float)),
-            stages=np.full(len(table), -1) if stages is None else np.asarray(stages, dtype=np.intp),
-            covariates=np.hstack(terms),
-            sites=sites,
-            site_names=tuple(site_names),
-            blocks=self.block_numbers,
-            classes=classes,
-        )
+    @cached_property
+    def priors(self) -> Indices:
+        """The prior variance of each column of `rotate(Z, pairs)`: a block's differences have their own."""
+        numbers = self.blocks.copy()
+        numbers[self.pairs[1]] += len(numbers)
+        return np.unique(numbers, return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -76,24 +76,48 @@ class Design:
 
     X: Array  # (n, d)
     stages: Indices  # (n,), an index into `classes`, or -1 for no label
-    covariates: Array  # (n, c)
+    covariates: Array  # (n, c), with a term for every level of a category
     sites: Indices | None  # (n,), an index into `site_names`
     site_names: tuple[str, ...]
-    blocks: Indices  # (d,), 0 for MRI
+    layout: Layout
     classes: tuple[str, ...]
+    icv: Array  # (n,), NaN where it is not known
 
     @classmethod
-    def of(cls, cohort: Cohort) -> Design:
-        return Columns.of(cohort).design(cohort.table, cohort.stages, cohort.classes)
+    def of(
+        cls, cohort: Cohort, layout: Layout | None = None, variables: Sequence[Variable] | None = None
+    ) -> "Design":
+        """Pick the columns out of a cohort's table, as a model's `layout` and `variables` say, or its own."""
+        layout = layout or Layout(cohort.feature_types, cohort.head_size)
+        table, terms = cohort.table, [np.empty((len(cohort), 0))]
+        levels: dict[str, Array] = {}
+        sites, site_names = None, []
+        for one in cohort.variables if variables is None else variables:
+            if one.role == "site":
+                sites, site_names = pd.factorize(table[one.name].astype(str), sort=True)
+            elif one.levels is None:
+                terms += [table[[one.name]].to_numpy(dtype=float)] * (one.role == "covariate")
+            else:
+                indicators = table[[one.name]].to_numpy(dtype=str) == np.array(one.levels, dtype=str)
+                terms += [indicators] * (one.role == "covariate")
+                levels |= {f"{one.name}={level}": indicators[:, k] for k, level in enumerate(one.levels)}
+        # A scan's volumes may have been read in another unit than the model's, and so under other names.
+        names = [*cohort.features[layout.scan], *(one.name for one in layout.features[layout.scan.stop :])]
+        return cls(
+            X=np.ascontiguousarray(
+                (table.assign(**levels) if levels else table)[names].to_numpy(dtype=float)
+            ),
+            stages=cohort.stages if cohort.classes else np.full(len(cohort), -1),
+            covariates=np.hstack(terms),
+            sites=sites,
+            site_names=tuple(site_names),
+            layout=layout,
+            classes=cohort.classes,
+            icv=table["icv"].to_numpy(dtype=float),
+        )
 
-    @property
-    def mri(self) -> slice:
-        """The columns of X that come from the scanner."""
-        return slice(np.count_nonzero(self.blocks == 0))
-
-    def take(self, rows: Any) -> Design:
+    def take(self, rows: Any) -> "Design":
         """Return the rows at these positions, or under this mask."""
         sites = None if self.sites is None else self.sites[rows]
-        return replace(
-            self, X=self.X[rows], stages=self.stages[rows], covariates=self.covariates[rows], sites=sites
-        )
+        picked = {name: getattr(self, name)[rows] for name in ("X", "stages", "covariates", "icv")}
+        return replace(self, sites=sites, **picked)

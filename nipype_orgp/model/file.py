@@ -2,26 +2,35 @@
 
 import hashlib
 import json
-from dataclasses import fields
+import logging
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import limits
+from ..atlases import Feature
+from ..cohort import Variable
 from ..errors import InputError, listing
-from ..gp import Posterior
+from ..gp import CompactPosterior, ExactPosterior
 from ..output import PathLike, staged_file
-from .design import Columns
+from ..shipped import model_path
+from .covariates import Controls
+from .design import Layout
+from .migration import Json, from_format_1
 from .model import Model
 from .pipeline import Pipeline
+from .ranges import Range
 from .sites import Harmoniser, Prior
 
-if TYPE_CHECKING:
-    from .schema import Contents
+logger = logging.getLogger(__name__)
 
 FORMAT = "nipype-orgp model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_MIGRATIONS = {1: from_format_1}
+#: The only whole numbers of a model file are under these keys.
+_COUNTS = ("class_counts", "seed", "adapted_sites")
 _REMEDY = "Use the file as `orgp fit` wrote it, or fit the model again."
 
 
@@ -35,23 +44,26 @@ def save_model(model: Model, path: PathLike) -> Path:
 
 def model_text(model: Model) -> str:
     """Return the text of model.json: a line for each of its parts."""
-    pipeline, harmoniser = model.pipeline, model.pipeline.harmoniser
+    if (others := model.class_counts.sum() - model.class_counts.max()) < limits.FEWEST_PEOPLE:
+        raise InputError(
+            f"Only {others} of the training set are outside {model.classes[model.class_counts.argmax()]}, so "
+            f"the weights would give their scans away. A model is saved from {limits.FEWEST_PEOPLE} or more."
+        )
+    steps = _plain(model.pipeline)
+    if isinstance(model.pipeline.posterior, ExactPosterior):
+        logger.warning(
+            "This model comes from a file of format 1, and keeps its covariance, which can show who was "
+            "trained on. Fit it again before you share it."
+        )
     contents = {
-        "classes": list(model.classes),
-        "blocks": [{"name": name, "features": features} for name, features in model.blocks.items()],
-        "provenance": model.provenance,
-        "preprocessing": {
-            "sites": harmoniser and {"column": model.site, **_lists(harmoniser)},
-            "covariates": [
-                {"name": name, "levels": levels} for name, levels in model.columns.covariates.items()
-            ],
-            "missing_codes": model.columns.missing,
-            **{name: getattr(pipeline, name).tolist() for name in ("slopes", "mean", "gain")},
-        },
-        "posterior": _lists(pipeline.posterior),
-        "pattern": model.pattern.tolist(),
-        "score_sd": model.score_sd,
-        "score_quantiles": model.quantiles.tolist(),
+        **{key: _plain(getattr(model, key)) for key in ("classes", "provenance")},
+        "features": _plain(model.layout.features),
+        "variables": _plain(model.variables),
+        "ranges": {name: list(known) for name, known in model.ranges.items()},
+        "posterior": steps.pop("posterior"),
+        "preprocessing": {"head_size": model.layout.head_size, **steps},
+        **{key: _plain(getattr(model, key)) for key in ("pattern", "pattern_of", "score_sd")},
+        "score_quantiles": _plain(model.quantiles),
     }
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _checksum(contents), **contents}
     lines = (f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items())
@@ -59,19 +71,45 @@ def model_text(model: Model) -> str:
 
 
 def load_model(path: PathLike) -> Model:
-    """Read and check a model.json. No code in it is run."""
+    """Read and check a saved model. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path, or "oasis1"
+        A model.json of this release or an earlier one, or the name of the model that comes with the package.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> load_model("oasis1").classes
+    ('CDR 0', 'CDR 0.5', 'CDR 1+')
+    """
     from pydantic import ValidationError
 
     from .schema import Contents
 
-    document = _read(Path(path))
-    checksum = document.pop("sha256", None)
+    document = _read(model_path(path))
+    version, checksum = document.pop("format_version", None), document.pop("sha256", None)
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        raise InputError(
+            f"The model {path} has format version {version!r}, and this release reads up to version "
+            f"{FORMAT_VERSION}. Upgrade nipype-orgp to the release that wrote it, or a later one."
+        )
     try:
-        contents = Contents.model_validate(document)
+        # Some JSON tools write 1.0 as 1.
+        is_intact = checksum == _checksum(document) or checksum == _checksum(_with_floats(document))
+        for older in range(version, FORMAT_VERSION):
+            document = _MIGRATIONS[older](document)
+        contents = Contents.model_validate(document).model_dump()
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, one['loc']))} {one['msg']}".strip() for one in error.errors())
         raise InputError(f"The model {path} is damaged: {listing(faults, 5)}. {_REMEDY}") from None
-    if checksum != _checksum(contents.model_dump()):
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError):
+        raise InputError(f"The model {path} is damaged. {_REMEDY}") from None
+    if not is_intact:
         raise InputError(f"The model {path} has changed since it was saved: its checksum differs. {_REMEDY}")
     return _model(contents)
 
@@ -88,54 +126,58 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a model, or is cut off: it is not valid JSON. {_REMEDY}") from None
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise InputError(f"{path} is not a nipype-orgp model. Name the model.json that `orgp fit` wrote.")
-    if (version := document.pop("format_version", None)) != FORMAT_VERSION:
-        raise InputError(
-            f"The model {path} has format version {version!r}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade nipype-orgp to the release that wrote it, or a later one."
-        )
     return document
 
 
-def _checksum(contents: dict[str, Any]) -> str:
+def _checksum(contents: Json) -> str:
     return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
 
 
-def _lists(part: Any) -> dict[str, Any]:
-    return {field.name: np.asarray(getattr(part, field.name)).tolist() for field in fields(part)}
+def _with_floats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item if key in _COUNTS else _with_floats(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_floats, value))
+    return float(value) if type(value) is int else value
 
 
-def _arrays(part: Any, *skip: str) -> dict[str, Any]:
-    return {
-        name: np.array(value) if isinstance(value, list) else value
-        for name, value in part
-        if name not in skip
-    }
+def _plain(value: Any) -> Any:
+    """Return `value` in JSON's own types."""
+    if isinstance(value, Prior | np.ndarray | np.generic):
+        return np.where(np.isnan(value), None, value).tolist()  # type: ignore[call-overload]
+    if is_dataclass(value) or hasattr(value, "_asdict"):
+        value = vars(value) if is_dataclass(value) else value._asdict()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def _model(contents: "Contents") -> Model:
-    steps, sites = contents.preprocessing, contents.preprocessing.sites
-    columns = Columns(
-        blocks={block.name: block.features for block in contents.blocks},
-        covariates={one.name: one.levels for one in steps.covariates},
-        site=sites.column if sites else None,
-        missing=steps.missing_codes,
+def _arrays(part: Json) -> Json:
+    return {name: np.array(value) if isinstance(value, list) else value for name, value in part.items()}
+
+
+def _tuples(part: Json) -> Json:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in part.items()}
+
+
+def _model(contents: Json) -> Model:
+    steps, posterior = _arrays(contents["preprocessing"]), contents["posterior"]
+    head_size, controls = steps.pop("head_size"), _arrays(steps["controls"])
+    steps["class_gaps"] = steps["class_gaps"].astype(float)
+    steps["slopes"] = steps["slopes"].reshape(-1, len(steps["mean"]))
+    steps["controls"] = Controls(
+        **controls | {"slopes": controls["slopes"].reshape(-1, len(controls["mean"]))}
     )
-    harmoniser = None
-    if sites:
-        harmoniser = Harmoniser(
-            names=tuple(sites.names),
-            prior=Prior(*sites.prior),
-            control_slopes=np.reshape(sites.control_slopes, (-1, len(sites.centre))),
-            **_arrays(sites, "column", "names", "prior", "control_slopes"),
-        )
-    slopes = np.reshape(steps.slopes, (-1, len(steps.mean)))
-    posterior = Posterior(**_arrays(contents.posterior))
+    if sites := steps["harmoniser"]:
+        names, prior = tuple(sites.pop("names")), Prior(*sites.pop("prior"))
+        steps["harmoniser"] = Harmoniser(names=names, prior=prior, **_arrays(sites))
+    kind = ExactPosterior if "covariance" in posterior else CompactPosterior
     return Model(
-        classes=tuple(contents.classes),
-        columns=columns,
-        pipeline=Pipeline(harmoniser, slopes, np.array(steps.mean), np.array(steps.gain), posterior),
-        pattern=np.array(contents.pattern),
-        score_sd=contents.score_sd,
-        quantiles=np.array(contents.score_quantiles),
-        provenance=contents.provenance.model_dump(),
+        classes=tuple(contents["classes"]),
+        layout=Layout(tuple(Feature(**one) for one in contents["features"]), head_size),
+        variables=tuple(Variable(**_tuples(one)) for one in contents["variables"]),
+        ranges={name: Range(*known) for name, known in contents["ranges"].items()},
+        pipeline=Pipeline(**steps, posterior=kind(**_arrays(posterior))),
+        quantiles=np.array(contents["score_quantiles"], dtype=float),
+        **_arrays({key: contents[key] for key in ("pattern", "pattern_of", "score_sd", "provenance")}),
     )

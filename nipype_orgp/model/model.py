@@ -1,33 +1,72 @@
-"""A trained model: what `orgp fit` saves and `load_model` returns."""
+"""A trained model: what `fit_model` and `load_model` return, and `orgp fit` saves."""
 
-from __future__ import annotations
-
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ..atlases import Feature, feature_named
-from ..errors import Exclusion, InputError, listing, refuse_unusable
-from ..freesurfer import add_flags, column_or_blank
+from ..atlases import Feature
+from ..cohort import (
+    Cohort,
+    Sources,
+    Variable,
+    join,
+    match_class,
+    names_by_block,
+    names_in_role,
+    read_for_model,
+    read_sheets,
+)
+from ..errors import InputError, listing
+from ..features import add_flags, has_flag, note_flags
 from ..gp import Array
-from .admission import Sheet, admit, keyed
-from .design import Columns
+from ..options import Sheets, TableSource
+from ..output import PathLike
+from .adaptation import adapt_cohort, adaptation_of
+from .design import Design, Layout
 from .pipeline import Pipeline
+from .ranges import Range
 from .reference import QUANTILES, class_range
-from .screening import major_versions, outliers
+from .validation import WITHHELD, exclude_unscorable, model_flags, note_batch
+
+logger = logging.getLogger(__name__)
+
+Prevalence: TypeAlias = Sequence[float] | Mapping[Any, float] | pd.Series
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
-    """An ordinal GP with its preprocessing. It holds no training subject's ID or row."""
+    """An ordinal GP with its preprocessing. It holds no training subject's ID or row.
+
+    Attributes
+    ----------
+    classes : tuple of str
+        The stages, mildest first.
+    features : list of str
+        The features' names. `feature_types` says what each measures, and `blocks` which share a prior.
+    covariates, sites : tuple of str
+        The columns whose effects are removed, and the sites that the model knows.
+    thresholds : ndarray
+        The edges between the stages, on the scale of the score.
+    reference : DataFrame
+        Each class's quantiles of the out-of-fold score.
+    """
 
     classes: tuple[str, ...]
-    columns: Columns
+    layout: Layout
+    variables: tuple[Variable, ...]
+    #: Of each number that is no known MRI measure.
+    ranges: Mapping[str, Range]
     pipeline: Pipeline
-    pattern: Array  # cov(Z) w / var(f) over the training set
+    #: The activation pattern. Where some features enter as shares, `pattern_of` says whether it is of those
+    #: measurements over the "icv", or in "mm3".
+    pattern: Array
+    pattern_of: str
     score_sd: float
     quantiles: Array  # (classes, QUANTILES) of out-of-fold scores
     provenance: dict[str, Any]
@@ -36,35 +75,33 @@ class Model:
         trained = f"{self.class_counts.sum()} {'simulated ' * self.simulated}people"
         return f"<Model {' < '.join(self.classes)}, {len(self.features)} features, {trained}>"
 
+    def _repr_html_(self) -> str:
+        # By name, since the report depends on the model and not the reverse.
+        return str(import_module("..report", __package__).model_html(self))
+
     @property
     def features(self) -> list[str]:
-        return self.columns.features
+        return [feature.name for feature in self.layout.features]
 
     @property
     def feature_types(self) -> dict[str, Feature]:
-        """What each feature measures, by its name."""
-        atlas = self.provenance["atlas"].lower()
-        return {
-            name: (feature_named(name, atlas) or Feature(name))._replace(name=name, block=block)
-            for block, names in self.blocks.items()
-            for name in names
-        }
+        return {feature.name: feature for feature in self.layout.features}
 
     @property
     def blocks(self) -> dict[str, list[str]]:
-        return self.columns.blocks
+        return names_by_block(self.layout.features)
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        return tuple(self.columns.covariates)
+        return names_in_role(self.variables, "covariate")
 
     @property
     def site(self) -> str | None:
-        return self.columns.site
+        return next(iter(names_in_role(self.variables, "site")), None)
 
     @property
     def sites(self) -> tuple[str, ...]:
-        return self.pipeline.sites
+        return next((one.levels or () for one in self.variables if one.role == "site"), ())
 
     @property
     def class_counts(self) -> np.ndarray:
@@ -84,51 +121,153 @@ class Model:
 
     @property
     def reference(self) -> pd.DataFrame:
-        """Each class's out-of-fold scores, as quantiles 0.01 to 0.99."""
         return pd.DataFrame(self.quantiles.T, index=QUANTILES, columns=list(self.classes))
 
     def predict(
         self,
-        features: pd.DataFrame,
-        participants: Sheet | None = None,
+        features: Sources,
+        participants: TableSource = None,
         *,
-        extra: Mapping[str, Sheet] | None = None,
-        prevalence: Sequence[float] | None = None,
+        prevalence: Prevalence | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
-        """Stage each scan of `features`, and return the columns of predictions.tsv.
+        """Stage and score scans.
 
-        Columns are found by name, and IDs in `participant_id` or the index. Covariates, the site and extra
-        blocks come from `features`, or from `participants` and `extra`, each a path or a DataFrame.
-        Probabilities assume equal classes unless `prevalence` gives each class's share.
+        Parameters
+        ----------
+        features : DataFrame, path, or list of them
+            The scans. A DataFrame's columns are found by name, and its IDs in `participant_id` or the index.
+        participants : DataFrame or path, optional
+            The covariates and the site, if the model uses them and `features` lacks them.
+        prevalence : sequence or mapping, optional
+            Each class's share of the population. By default the classes count equally.
+        **options
+            `extra`, `id`, `session` and `skip_invalid`, as for `orgp predict`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of predictions.tsv. A class or probability that is withheld is NaN.
+
+        Examples
+        --------
+        >>> load_model("oasis1").predict("subjects", "ages.csv")  # doctest: +SKIP
         """
-        table, excluded = self.admit(features, participants, extra)
-        refuse_unusable(excluded, usable=len(table), where="the features", skip_invalid=False)
-        return self.score(table, prevalence)
+        return self.stage(self._usable(features, participants, options), prevalence)
 
-    def admit(
+    def adapt(
         self,
-        features: pd.DataFrame,
-        participants: Sheet | None = None,
-        extra: Mapping[str, Sheet] | None = None,
-    ) -> tuple[pd.DataFrame, list[Exclusion]]:
-        """Return the scans that can be scored, with all the columns that the model reads, and the others."""
-        return admit(self.columns, self.pipeline, self.provenance["atlas"], features, participants, extra)
+        controls: Sources,
+        participants: TableSource = None,
+        *,
+        reference: str | None = None,
+        **options: Any,
+    ) -> "Model":
+        """Learn a new site, scanner or program from 10 or more people of one class. Nothing is retrained.
 
-    def score(self, table: pd.DataFrame, prevalence: Sequence[float] | None = None) -> pd.DataFrame:
-        """Like `predict`, for scans that `admit` returned."""
+        Parameters
+        ----------
+        controls : DataFrame, path, or list of them
+            Their scans. Every one is taken to be of the reference class.
+        participants, **options
+            As for `predict`.
+        reference : str, optional
+            Their class. By default, the first.
+
+        Returns
+        -------
+        Model
+            A copy that knows their sites or, if the model has none, their scanner.
+
+        Examples
+        --------
+        >>> model.adapt(features[sheet["group"] == "CTL"], sheet).save("adapted.json")  # doctest: +SKIP
+        """
+        return adapt_cohort(self, self._usable(controls, participants, options, new_sites=True), reference)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the model to `path` as JSON, atomically, and return the path. `load_model` reads it."""
+        from .file import save_model
+
+        return save_model(self, path)
+
+    def contributions(
+        self, features: Sources | Cohort, participants: TableSource = None, **options: Any
+    ) -> tuple[pd.DataFrame, float]:
+        """Return each feature's part in each scan's score, and the constant that completes the sum.
+
+        The arguments are those of `predict`.
+        """
         posterior = self.pipeline.posterior
-        Z = self.pipeline.transform(self.columns.design(table))
+        parts = self.pipeline.transform(self.design(cohort := self._usable(features, participants, options)))
+        frame = pd.DataFrame(parts * posterior.coef, _index(features, cohort), self.features)
+        return frame, float(posterior.weights[-1])
+
+    def deviations(
+        self, features: Sources | Cohort, participants: TableSource = None, **options: Any
+    ) -> pd.DataFrame:
+        """Return how many SDs each feature of each scan lies from training controls like that person.
+
+        Head size, covariates, sites and adaptation are allowed for as in the score. The arguments are those
+        of `predict`.
+        """
+        design = self.design(cohort := self._usable(features, participants, options))
+        controls, scan = self.pipeline.controls, self.layout.scan
+        distances = self.pipeline.harmonised(design)[:, scan] - controls.expected(design.covariates)
+        distances /= np.where(controls.sd > 0, controls.sd, np.nan)
+        return pd.DataFrame(distances, _index(features, cohort), self.features[scan])
+
+    def weights(self) -> pd.DataFrame:
+        """Return each standardised feature's weight, its posterior SD and its activation pattern."""
+        posterior = self.pipeline.posterior
+        return pd.DataFrame(
+            {
+                "feature": self.features,
+                "block": [feature.block for feature in self.layout.features],
+                "weight": posterior.coef,
+                "weight_sd": posterior.coef_sd,
+                "pattern": self.pattern,
+            }
+        )
+
+    def block_shares(self) -> pd.DataFrame:
+        """Return each block's prior variance, and its share cov(f_block, f) / var(f) of the score."""
+        posterior, numbers = self.pipeline.posterior, self.layout.blocks
+        return pd.DataFrame(
+            {
+                "block": list(self.blocks),
+                "features": np.bincount(numbers),
+                "prior_variance": posterior.prior_variance[np.unique(numbers, return_index=True)[1]],
+                "share": np.bincount(numbers, posterior.coef * self.pipeline.loadings),
+            }
+        )
+
+    def read(self, sources: Sources) -> Cohort:
+        """Read the model's features from the sources."""
+        return read_for_model(
+            sources, self.layout.features[self.layout.scan], self.layout.head_size, self.variables
+        )
+
+    def complete(self, scans: Cohort, sheets: tuple[Any, Any], *, new_sites: bool = False) -> Cohort:
+        """Join what `read_sheets` read to the scans, and exclude those that cannot be scored."""
+        return exclude_unscorable(self, join(scans, self.variables, *sheets), new_sites=new_sites)
+
+    def design(self, cohort: Cohort) -> Design:
+        design = Design.of(cohort, self.layout, self.variables)
+        if self.site or (harmoniser := self.pipeline.harmoniser) is None:
+            return design
+        sites = adaptation_of(cohort.note("program").tolist(), harmoniser.names)
+        return replace(design, sites=sites, site_names=(*harmoniser.names, ""))
+
+    def score(self, cohort: Cohort, prevalence: Prevalence | None = None) -> pd.DataFrame:
+        """Return the columns of predictions.tsv for a complete cohort, with nothing withheld or logged."""
+        posterior = self.pipeline.posterior
+        Z = self.pipeline.transform(self.design(cohort))
         mean, variance = posterior.latent(Z)
         P = posterior.probabilities(mean, variance, self.check_prevalence(prevalence))
         names, predicted = np.array(self.classes, dtype=object), P.argmax(axis=1)
         low, high = class_range(mean, predicted, self.quantiles, self.class_counts)
-        trained = self.provenance["freesurfer_versions"]
-        raised = {
-            "outlier": outliers(Z, posterior.coef, self.pattern, self.score_sd),
-            "other-version": np.array(
-                [bool(v and trained) and v not in trained for v in major_versions(table)]
-            ),
-        }
+        table = cohort.table
         return pd.DataFrame(
             {
                 **{
@@ -142,76 +281,39 @@ class Model:
                 **{f"p_{name}": column for name, column in zip(self.classes, P.T, strict=True)},
                 "class_low": names[low],
                 "class_high": names[high],
-                "flags": add_flags(column_or_blank(table, "flags").tolist(), raised),
+                "flags": add_flags(cohort.note("flags").tolist(), model_flags(self, cohort, Z)),
             }
         )
 
-    def contributions(self, table: pd.DataFrame) -> tuple[pd.DataFrame, float]:
-        """Return each feature's part in each scan's score, and the constant that completes the sum."""
-        posterior = self.pipeline.posterior
-        parts = self.pipeline.transform(self.columns.design(keyed(table))) * posterior.coef
-        return pd.DataFrame(parts, index=table.index, columns=self.features), float(posterior.weights[-1])
-
-    def weights(self) -> pd.DataFrame:
-        """Return each standardised feature's weight, its posterior SD and its activation pattern."""
-        posterior = self.pipeline.posterior
-        return pd.DataFrame(
-            {
-                "feature": self.features,
-                "block": np.array(list(self.blocks))[self.columns.block_numbers],
-                "weight": posterior.coef,
-                "weight_sd": posterior.coef_sd,
-                "pattern": self.pattern,
-            }
-        )
-
-    def block_shares(self) -> pd.DataFrame:
-        """Return each block's prior variance, and its share cov(f_block, f) / var(f) of the score."""
-        posterior, numbers = self.pipeline.posterior, self.columns.block_numbers
-        return pd.DataFrame(
-            {
-                "block": list(self.blocks),
-                "features": np.bincount(numbers),
-                "prior_variance": posterior.prior_variance[np.unique(numbers, return_index=True)[1]],
-                "share": np.bincount(numbers, posterior.coef * self.pattern),
-            }
-        )
-
-    def adapt(
-        self,
-        controls: pd.DataFrame,
-        participants: Sheet | None = None,
-        *,
-        extra: Mapping[str, Sheet] | None = None,
-    ) -> Model:
-        """Return a copy that also knows the new sites in `controls`, who must all be of the first class."""
-        table, excluded = self.admit_controls(controls, participants, extra)
-        refuse_unusable(excluded, usable=len(table), where="the controls", skip_invalid=False)
-        table = table.drop_duplicates("participant_id")  # ten visits of one person are not ten controls
-        pipeline = self.pipeline.adapted(self.columns.design(table))
-        counts = table[self.site].value_counts()
-        added = {name: int(counts[name]) for name in pipeline.sites if name not in self.sites}
-        provenance = self.provenance | {"adapted_sites": self.provenance["adapted_sites"] | added}
-        return replace(self, pipeline=pipeline, provenance=provenance)
-
-    def admit_controls(
-        self,
-        features: pd.DataFrame,
-        participants: Sheet | None = None,
-        extra: Mapping[str, Sheet] | None = None,
-    ) -> tuple[pd.DataFrame, list[Exclusion]]:
-        """Like `admit`, but for sites that the model may not know."""
-        if self.site is None:
-            raise InputError(
-                "The model was fitted without --site, so it has no sites to add to. Refit it with one."
+    def stage(self, cohort: Cohort, prevalence: Prevalence | None = None) -> pd.DataFrame:
+        """Like `score`, for a user: what cannot be trusted is withheld, and they are told what to know."""
+        predictions = self.score(cohort, prevalence)
+        if self.simulated:
+            logger.warning(
+                "This model was trained on simulated data. Its scores say nothing about real people."
             )
-        atlas = self.provenance["atlas"]
-        return admit(self.columns, self.pipeline, atlas, features, participants, extra, new_sites=True)
+        if not self.has_signal:
+            logger.warning("This model found no signal in its training data, so its scores mean nothing.")
+        note_flags(predictions["flags"])
+        note_batch(self, cohort)
+        compared = ["predicted", "class_low", "class_high", *(f"p_{name}" for name in self.classes)]
+        for flag, meaning in WITHHELD.items():
+            if (rows := has_flag(predictions["flags"], flag)).any():
+                predictions.loc[rows, compared] = np.nan
+                logger.warning(
+                    "Classes are withheld for %s of the scans (%s). %s", f"{rows.sum():,}", flag, meaning
+                )
+        return predictions
 
-    def check_prevalence(self, prevalence: Sequence[float] | None) -> Array | None:
+    def check_prevalence(self, prevalence: Prevalence | None) -> Array | None:
         """Return the classes' shares as an array, if they can be shares."""
         if prevalence is None:
             return None
+        if isinstance(prevalence, Mapping | pd.Series) and not isinstance(
+            getattr(prevalence, "index", 0), pd.RangeIndex
+        ):
+            named = {match_class(str(name), self.classes): share for name, share in prevalence.items()}
+            prevalence = [named.get(name, np.nan) for name in self.classes]
         shares = np.asarray(prevalence, dtype=float)
         whole = np.isclose(shares.sum(), (1, 100), rtol=0.025).any()
         if shares.shape != (len(self.classes),) or not (shares > 0).all() or not whole:
@@ -220,3 +322,28 @@ class Model:
                 f"{listing(self.classes, 30)}, in that order, adding up to 1."
             )
         return shares / shares.sum()
+
+    def _usable(
+        self,
+        features: Sources | Cohort,
+        participants: TableSource,
+        options: Mapping[str, Any],
+        *,
+        new_sites: bool = False,
+    ) -> Cohort:
+        if isinstance(features, Cohort):
+            return features
+        sheets = Sheets(participants=participants, **options)
+        cohort = self.complete(self.read(features), read_sheets(sheets), new_sites=new_sites)
+        cohort.refuse_unusable(skip_invalid=sheets.skip_invalid)
+        cohort.note_excluded()
+        return cohort
+
+
+def _index(features: object, cohort: Cohort) -> pd.Index:
+    """The caller's own index where the rows are theirs, and otherwise the scans' IDs."""
+    if isinstance(features, pd.DataFrame) and len(features) == len(cohort):
+        return features.index
+    return cohort.table.set_index(
+        [key for key in ("participant_id", "session_id") if key in cohort.table]
+    ).index

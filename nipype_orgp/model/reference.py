@@ -3,9 +3,11 @@
 from contextlib import suppress
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..errors import InputError
 from ..gp import Array, Indices
+from ..limits import FEWEST_PEOPLE
 from .design import Design
 from .pipeline import fit_pipeline
 
@@ -22,11 +24,24 @@ def stratified_folds(stages: Indices, n_folds: int, rng: np.random.Generator) ->
 
 
 def score_quantiles(design: Design, in_sample: Array, seed: int) -> Array:
-    """Return the QUANTILES of each class's out-of-fold scores, shape (classes, 99)."""
+    """Return the QUANTILES of each class's out-of-fold scores, shape (classes, 99); NaN for a tiny class."""
     scores = _out_of_fold_scores(design, seed, in_sample)
     by_class = (scores[design.stages == stage] for stage in range(len(design.classes)))
+    return np.array([_smoothed_quantiles(own) for own in by_class])
+
+
+def _smoothed_quantiles(scores: Array) -> Array:
+    """Join the means of runs of FEWEST_PEOPLE scores on a normal plot, so that no one's own score shows."""
+    n = len(scores)
+    if n < FEWEST_PEOPLE:
+        return np.full(len(QUANTILES), np.nan)
     # The k-th of n scores is the k / (n + 1) quantile, so that a new score falls below it that often.
-    return np.array([np.quantile(own, QUANTILES, method="weibull") for own in by_class])
+    points = np.stack((ndtri(np.arange(1, n + 1) / (n + 1)), np.sort(scores)))
+    x, y = np.transpose(
+        [run.mean(axis=1) for run in np.array_split(points, min(n // FEWEST_PEOPLE, 200), axis=1)]
+    )
+    wanted = ndtri(QUANTILES)
+    return np.interp(wanted, x, y) + (wanted - wanted.clip(x[0], x[-1])) * points[1].std() / points[0].std()
 
 
 def class_range(

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .. import limits
+from ..atlases import ASEG, atlas_names, load_atlas
 
 Vector = list[float]
 Matrix = list[Vector]
@@ -16,90 +17,132 @@ class _Part(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-class Block(_Part):
+class Feature(_Part):
     name: str
-    features: list[str] = Field(min_length=1, max_length=limits.FEATURES)
+    atlas: str
+    region: str
+    hemisphere: Literal["", "left", "right"]
+    measure: str
+    unit: str
+    block: str
+    of_scan: bool
+
+    @model_validator(mode="after")
+    def _known(self) -> Self:
+        if self.atlas not in ("", ASEG, "dk") and self.atlas not in atlas_names():
+            raise ValueError(f"the atlas {self.atlas} is not installed")
+        atlas = self.atlas and load_atlas(self.atlas)
+        if atlas and not (self.region in atlas.regions and self.measure in atlas.measures):
+            raise ValueError(f"{atlas.title} has no {self.measure} of {self.region}")
+        return self
 
 
-class Covariate(_Part):
+class Variable(_Part):
     name: str
+    role: Literal["covariate", "site", "feature"]
     levels: Annotated[list[str], Field(min_length=1)] | None
+    missing: Vector | None
 
 
-class Sites(_Part):
-    column: str
+class Harmoniser(_Part):
     names: list[str] = Field(min_length=1)
     centre: Vector
     shift: Matrix
     scale: list[list[Positive]]
-    control_mean: Vector
-    control_slopes: Matrix
-    control_sd: Vector
     prior: Vector
 
 
-class Preprocessing(_Part):
-    sites: Sites | None
-    covariates: list[Covariate]
-    missing_codes: dict[str, Vector]
-    slopes: Matrix
+class Controls(_Part):
     mean: Vector
-    gain: Vector
+    slopes: Matrix
+    sd: Vector
 
 
-class Posterior(_Part):
+class Preprocessing(_Part):
+    head_size: Literal["brain", "icv"]
+    offsets: Vector
+    harmoniser: Harmoniser | None
+    slopes: Matrix
+    controls: Controls
+    mean: Vector
+    inv_scale: Vector
+    loadings: Vector
+    class_gaps: list[float | None]
+
+
+class _Posterior(_Part):
     weights: Vector
-    covariance: Matrix
-    basis: Matrix | None
     prior_variance: list[Positive]
     thresholds: Vector
     class_counts: list[Annotated[int, Field(gt=0, le=limits.SUBJECTS)]]
     log_evidence: float
 
 
+class CompactPosterior(_Posterior):
+    weight_sd: Vector
+    variance_terms: list[Annotated[float, Field(ge=0)]]
+
+
+class ExactPosterior(_Posterior):
+    """Only in a model that was first saved in format 1."""
+
+    covariance: Matrix
+    basis: Matrix | None
+
+
 class Provenance(_Part):
     versions: dict[str, str]
     freesurfer_versions: list[str]
-    atlas: Literal["DK", "DKT"]
+    programs: list[str]
+    atlas: str
     label: str
+    class_values: dict[str, list[str]]
     seed: int
     simulated: bool
     adapted_sites: dict[str, int]
+    card: str
 
 
 class Contents(_Part):
     classes: list[str] = Field(min_length=2, max_length=limits.CLASSES)
-    blocks: list[Block] = Field(min_length=1)
-    preprocessing: Preprocessing
-    posterior: Posterior
-    pattern: Vector
-    score_sd: float = Field(ge=0)
-    score_quantiles: Matrix
     provenance: Provenance
+    features: list[Feature] = Field(min_length=1, max_length=limits.FEATURES)
+    variables: list[Variable]
+    ranges: dict[str, Annotated[Vector, Field(min_length=4, max_length=4)]]
+    preprocessing: Preprocessing
+    posterior: CompactPosterior | ExactPosterior
+    pattern: Vector
+    pattern_of: Literal["", "icv", "mm3"]
+    score_sd: float = Field(ge=0)
+    score_quantiles: list[list[float | None]]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         steps, posterior = self.preprocessing, self.posterior
-        features = [name for block in self.blocks for name in block.features]
-        R, d, m, k = len(self.classes), len(features), len(self.blocks[0].features), len(posterior.covariance)
-        c = sum(1 if one.levels is None else len(one.levels) - 1 for one in steps.covariates)
+        R, d, m = len(self.classes), len(self.features), sum(one.of_scan for one in self.features)
+        c = sum(len(one.levels or [0]) for one in self.variables if one.role == "covariate")
         wrong = _misshapen(self, pattern=(d,), score_quantiles=(R, 99))
-        wrong += _misshapen(steps, slopes=(c, d), mean=(d,), gain=(d,))
+        wrong += _misshapen(
+            steps, offsets=(m,), slopes=(c, d), mean=(d,), inv_scale=(d,), loadings=(d,), class_gaps=(R,)
+        )
+        wrong += _misshapen(steps.controls, mean=(m,), slopes=(c, m), sd=(m,))
         wrong += _misshapen(
             posterior, weights=(d + 1,), prior_variance=(d + 1,), thresholds=(R - 1,), class_counts=(R,)
         )
-        if posterior.basis is None:
+        if isinstance(posterior, CompactPosterior):
+            wrong += _misshapen(posterior, weight_sd=(d,), variance_terms=(3,))
+        elif posterior.basis is None:
             wrong += _misshapen(posterior, covariance=(d + 1, d + 1))
         else:
+            k = len(posterior.covariance)
             wrong += _misshapen(posterior, covariance=(k, k), basis=(d + 1, k))
-        if sites := steps.sites:
+        if sites := steps.harmoniser:
             s = len(sites.names)
             wrong += _misshapen(sites, centre=(m,), shift=(s, m), scale=(s, m), prior=(4,))
-            wrong += _misshapen(sites, control_mean=(m,), control_slopes=(c, m), control_sd=(m,))
-        if len(set(features)) < d or len(set(self.classes)) < R:
+        if len({one.name for one in self.features}) < d or len(set(self.classes)) < R:
             wrong.append("a feature or a class is named twice")
-        if self.blocks[0].name != "mri":
-            wrong.append("the first block is not mri")
+        if not all(one.of_scan for one in self.features[: max(m, 1)]):
+            wrong.append("the scan's features do not come first")
         if (np.diff(posterior.thresholds) <= 0).any():
             wrong.append("the thresholds do not rise")
         if wrong:

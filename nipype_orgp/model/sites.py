@@ -7,9 +7,9 @@ import numpy as np
 
 from ..errors import InputError, hint, listing
 from ..gp import Array, Indices
+from ..limits import FEWEST_PEOPLE
+from .covariates import MIN_CONTROLS, Controls, least_squares
 from .design import Design
-
-MIN_CONTROLS = 10
 
 
 class Prior(NamedTuple):
@@ -23,54 +23,46 @@ class Prior(NamedTuple):
 
 @dataclass(frozen=True)
 class Harmoniser:
-    """Maps x at site s to (x - centre - shift[s]) / scale[s] + centre, for each of m MRI features.
-
-    The rest describes a harmonised training control, which is what a new site's controls are held against.
-    """
+    """Maps x at site s to (x - centre - shift[s]) / scale[s] + centre, for each of the scan's m features."""
 
     names: tuple[str, ...]
     centre: Array  # (m,)
     shift: Array  # (sites, m)
     scale: Array  # (sites, m)
-    control_mean: Array  # (m,), at covariates of 0
-    control_slopes: Array  # (c, m)
-    control_sd: Array  # (m,)
     prior: Prior
 
-    def transform(self, design: Design) -> Array:
-        """Return the harmonised MRI features."""
-        assert design.sites is not None
-        if unseen := self.unseen(design):
-            raise InputError(unseen_site(listing(unseen), self.names))
-        own = np.array([self.names.index(name) if name in self.names else 0 for name in design.site_names])
-        rows = own.astype(np.intp)[design.sites]
-        return (design.X[:, design.mri] - self.centre - self.shift[rows]) / self.scale[rows] + self.centre
+    @classmethod
+    def without_sites(cls, centre: Array) -> Self:
+        none = np.empty((0, len(centre)))
+        return cls((), centre, none, none, Prior(0.0, 0.0, 1.0, 0.0))
 
-    def unseen(self, design: Design) -> list[str]:
+    def transform(self, X: Array, design: Design) -> Array:
+        """Return the harmonised features X. A site that is not known is left as it is."""
         assert design.sites is not None
-        present = (design.site_names[code] for code in np.unique(design.sites))
-        return [name for name in present if name not in self.names]
+        own = [self.names.index(name) if name in self.names else -1 for name in design.site_names]
+        rows = np.array(own, dtype=np.intp)[design.sites]
+        shift, scale = np.vstack((self.shift, 0 * self.centre)), np.vstack((self.scale, 0 * self.centre + 1))
+        return (X - self.centre - shift[rows]) / scale[rows] + self.centre
 
-    def adapted(self, controls: Design) -> Self:
-        """Add each unseen site of `controls`, all of whom must be controls. Known sites stay as they are."""
-        new = {
-            name: controls.take(controls.sites == controls.site_names.index(name))
-            for name in self.unseen(controls)
-        }
-        if few := [f"{name} has {len(site.X)}" for name, site in new.items() if len(site.X) < MIN_CONTROLS]:
+    def adapted(self, X: Array, design: Design, controls: Controls) -> Self:
+        """Learn each site of `design`, whose people should look like `controls`, and put it last."""
+        assert design.sites is not None
+        new = {design.site_names[code]: design.sites == code for code in np.unique(design.sites)}
+        if few := [f"{name} has {rows.sum()}" for name, rows in new.items() if rows.sum() < MIN_CONTROLS]:
             raise InputError(too_few_controls(few))
-        shifts, scales = [self.shift], [self.scale]
-        varies = self.control_sd > 0
-        for site in new.values():
-            X = site.X[:, site.mri]
-            expected = self.control_mean + site.covariates @ self.control_slopes
-            residuals = (X - expected)[:, varies] / self.control_sd[varies]
+        kept = [name not in new for name in self.names]
+        shifts, scales = [self.shift[kept]], [self.scale[kept]]
+        varies = controls.sd > 0
+        for rows in new.values():
+            expected = controls.expected(design.covariates[rows])
+            residuals = (X[rows] - expected)[:, varies] / controls.sd[varies]
             shift, scale = np.zeros(len(varies)), np.ones(len(varies))
             shift[varies], scale[varies] = _shrink(residuals, _widened(self.prior, residuals))
             # The transform scales about the centre, and controls do not lie there.
-            shifts.append(shift * self.control_sd + (1 - scale) * (expected.mean(axis=0) - self.centre))
+            shifts.append(shift * controls.sd + (1 - scale) * (expected.mean(axis=0) - self.centre))
             scales.append(scale)
-        return replace(self, names=(*self.names, *new), shift=np.vstack(shifts), scale=np.vstack(scales))
+        names = (*(name for name in self.names if name not in new), *new)
+        return replace(self, names=names, shift=np.vstack(shifts), scale=np.vstack(scales))
 
 
 def unseen_site(site: str, known: tuple[str, ...]) -> str:
@@ -82,17 +74,18 @@ def unseen_site(site: str, known: tuple[str, ...]) -> str:
 
 def too_few_controls(sites: list[str]) -> str:
     return (
-        f"A new site needs at least {MIN_CONTROLS} controls, and {listing(sites)}. Patients cannot stand in: "
-        "their disease would be taken for the scanner's. Add controls, or leave the site out."
+        f"A new site or scanner needs at least {MIN_CONTROLS} controls, and {listing(sites)}. "
+        "Patients cannot stand in: "
+        "their disease would be taken for the scanner's. Add controls, "
+        "or name another class with --reference."
     )
 
 
-def fit_harmoniser(design: Design) -> Harmoniser:
-    """Regress each feature on site, class and covariates, and shrink the sites' shifts and scales."""
+def fit_harmoniser(X: Array, design: Design) -> Harmoniser:
+    """Regress each of the scans' features X on site, class and covariates, and shrink the sites' effects."""
     assert design.sites is not None
     codes, site = np.unique(design.sites, return_inverse=True)
     names = tuple(design.site_names[code] for code in codes)
-    X = design.X[:, design.mri]
     later_classes = design.stages[:, None] == np.arange(1, design.stages.max() + 1)
     terms = np.hstack((later_classes, design.covariates))
     members = [np.flatnonzero(site == index) for index in range(len(names))]
@@ -116,28 +109,12 @@ def fit_harmoniser(design: Design) -> Harmoniser:
     pooled = Prior(0.0, float(np.mean(means**2)), 1.0, float(variances.var()))
     shift, scale = np.zeros((len(names), len(centre))), np.ones((len(names), len(centre)))
     for index, one in enumerate(by_site):
+        if len(one) < FEWEST_PEOPLE:  # its shift would be their scans
+            continue
         # ComBat takes a site's prior from its own features, which is mostly noise for a handful of people.
         prior = _own(one) if len(one) >= MIN_CONTROLS and one.shape[1] > 1 else pooled
         shift[index, varies], scale[index, varies] = _shrink(one, prior)
-    shift *= sd
-
-    harmonised = (X - centre - shift[site]) / scale[site]
-    slopes = least_squares(terms - terms.mean(axis=0), harmonised)
-    left = harmonised - terms @ slopes
-    controls = left[design.stages == 0]
-    # Patients vary more than controls, so the controls' own SD is used wherever enough of them give one.
-    control_sd = (controls if len(controls) >= MIN_CONTROLS else left).std(axis=0, ddof=1) * varies
-    control_mean = centre + controls.mean(axis=0)
-    return Harmoniser(
-        names, centre, shift, scale, control_mean, slopes[later_classes.shape[1] :], control_sd, pooled
-    )
-
-
-def least_squares(centred: Array, Y: Array) -> Array:
-    """Return the slopes of Y on centred terms of any units. A term that does not vary gets 0."""
-    norms = np.linalg.norm(centred, axis=0)
-    gain = 1 / np.where(norms > 1e-9, norms, np.inf)
-    return gain[:, None] * (np.linalg.pinv(centred * gain, rcond=1e-9) @ Y)
+    return Harmoniser(names, centre, shift * sd, scale, pooled)
 
 
 def _refuse_confounding(terms: Array, within: Array, site: Indices, names: tuple[str, ...]) -> None:

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..freesurfer import REGIONS, Scans, read_scans
+from ..cohort import Cohort, read_for_model, read_scans
 from ..freesurfer.folders import STATS_FILES, require_subjects, stats_folder
-from ..freesurfer.from_folders import name_folders
 from ..freesurfer.sessions import ScanName
+from ..options import Selection
+from ..readers.stats_files import name_folders
 from ..tables import write_table
 
 
@@ -22,19 +23,19 @@ from ..tables import write_table
 class Gathered:
     """A SUBJECTS_DIR of links to the usable scans' stats files, under names that are only numbers."""
 
-    scans: Scans
+    scans: Cohort
     subjects_file: Path
     #: Who each is, indexed by those names.
     about: pd.DataFrame
     hemispheres: tuple[str, ...]
 
 
-def gather(sources: Sequence[str], features: str, subjects_dir: Path) -> Gathered:
+def gather(sources: Sequence[str], features: Selection, subjects_dir: Path) -> Gathered:
     scans = read_scans(sources, features)
     blank = {"participant_id": "", "session_id": "", "stream": "cross", "freesurfer_version": "", "atlas": ""}
     known = scans.table.assign(**{key: blank[key] for key in blank if key not in scans.table})[list(blank)]
     usable = {ScanName(*row[:3]): row for row in known.itertuples(index=False, name=None)}
-    has_cortex = any(region.kind == "thickness" and region.feature in scans.features for region in REGIONS)
+    has_cortex = any(feature.is_cortical for feature in scans.feature_types)
     hemispheres = ("lh", "rh") if has_cortex else ()
     folders = [folder for source in sources for folder in require_subjects(source)]
     rows: dict[str, tuple[str, ...]] = {}
@@ -52,10 +53,14 @@ def gather(sources: Sequence[str], features: str, subjects_dir: Path) -> Gathere
     return Gathered(scans, subjects_file, pd.DataFrame(rows.values(), list(rows), known.columns), hemispheres)
 
 
-def read_tables(gathered: Gathered, tables: Sequence[Path], scratch: Path) -> Scans:
+def read_tables(gathered: Gathered, tables: Sequence[Path], scratch: Path) -> Cohort:
     """Return the features in the tools' tables, under the scans' own names."""
     frames = [pd.read_csv(table, sep="\t", index_col=0, dtype=str) for table in tables]
     joined = pd.concat([gathered.about.assign(flags=""), *frames], axis=1)
     joined = joined.loc[:, ~joined.columns.duplicated()]  # each table repeats a few whole-brain measures
-    scans = read_scans(write_table(joined, scratch / "stats2table.tsv"), gathered.scans.features)
+    scans = read_for_model(
+        write_table(joined, scratch / "stats2table.tsv"),
+        gathered.scans.feature_types,
+        gathered.scans.head_size,
+    )
     return replace(scans, excluded=[*gathered.scans.excluded, *scans.excluded])

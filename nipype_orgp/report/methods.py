@@ -159,10 +159,10 @@ def _designs(metrics: Result) -> Iterator[str]:
                 f"In {where}, harmonisation was adapted to {count(len(adapted), 'held-out site')} on "
                 f"{count(sum(adapted.values()), 'randomly chosen control')}, left out of the metrics."
             )
-        if unscored := result["sites"]["unscored"]:
+        if unadapted := result["sites"]["unadapted"]:
             yield (
-                f"In {where}, {people(sum(map(len, unscored.values())))} at {series(unscored)} could not be "
-                "scored, for lack of controls to adapt on."
+                f"In {where}, {people(sum(unadapted.values()))} at {series(unadapted)} were scored without "
+                "adaptation, for lack of controls."
             )
 
 

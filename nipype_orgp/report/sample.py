@@ -59,11 +59,9 @@ def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
     """Everyone who was unusable, had no label or could not be tested, by reason."""
     unlisted = "has a scan, but no label in the participants' sheet"
     sites = metrics["sites"]
-    unscored = "not tested: their site was held out, and has too few controls to adapt the model to it"
     tallies = [
         *_tally((without_folders(one.reason), one.name) for one in excluded),
         *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),
-        *_tally((unscored, name) for names in sites["unscored"].values() for name in names),
     ]
     if adapted := sites["adapted"]:
         who = listing((f"{count(n)} at {site}" for site, n in adapted.items()), MOST_NAMES)

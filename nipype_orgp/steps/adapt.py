@@ -1,72 +1,90 @@
-"""Teach a model a new site from its controls: `orgp adapt` and the ORGPAdapt interface."""
+"""Teach a model a new scanner from its controls: `orgp adapt` and the ORGPAdapt interface."""
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..cohort import read_labels, spelling_key
+from ..cohort import Cohort, match_class, read_labels, read_sheets, spelling_key
 from ..errors import InputError, listing, refuse_unusable
-from ..freesurfer import read_scans
-from ..model import MIN_CONTROLS, Model, load_model, model_text
+from ..model import MIN_CONTROLS, Model, adapt_cohort, load_model, model_text
 from ..model.sites import too_few_controls
+from ..options import Adaptation
 from ..output import PathLike
-from ..tables import Table, read_table
+from ..shipped import model_path
+from ..tables import Table
 from .outputs import staged_with_excluded
-from .predict import read_extras
 
 logger = logging.getLogger(__name__)
 
 
-def adapt_model(
-    model_file: PathLike,
-    sources: Sequence[PathLike],
-    out: PathLike,
-    *,
-    participants: PathLike,
-    id: str | None = None,
-    label: str | None = None,
-    extra: Mapping[str, PathLike] | None = None,
-    skip_invalid: bool = False,
-) -> Path:
-    """Write a copy of the model that knows every site in `sources`, from each control's first scan."""
-    model = load_model(model_file)
-    sheet = read_table(participants, id_column=id)
-    scans = read_scans(sources, model.blocks["mri"])
-    table = scans.table[scans.table["stream"] != "long"] if "stream" in scans.table else scans.table
-    table = table.drop_duplicates("participant_id").reset_index(drop=True)
+def adapt_model(model_file: PathLike, sources: Sequence[PathLike], out: PathLike, **options: Any) -> Path:
+    """Write a copy of a model that knows the scanners of `sources`, from each control's first scan.
 
-    labels = read_labels(table, sheet, label or model.provenance["label"])
-    is_control = np.array(
-        [spelling_key(text) == spelling_key(model.classes[0]) for text in labels], dtype=bool
+    Parameters
+    ----------
+    model_file : path, or "oasis1"
+    sources : list of paths
+    out : path
+    **options
+        Those of `options.Adaptation`, of which `participants` is required.
+
+    Returns
+    -------
+    pathlib.Path
+        `out`.
+
+    Examples
+    --------
+    >>> adapt_model("oasis1", ["subjects"], "adapted.json", participants="people.csv")  # doctest: +SKIP
+    """
+    settings, model = Adaptation(**options), load_model(model_file)
+    sheet, extra = read_sheets(settings)
+    assert sheet is not None
+    scans = model.read(sources)
+    scans = scans.take((scans.note("stream") != "long").to_numpy())
+    scans = scans.take(~scans.table["participant_id"].duplicated().to_numpy())
+
+    reference = match_class(settings.reference or model.classes[0], model.classes)
+    names = {spelling_key(name) for name in (reference, *model.provenance["class_values"].get(reference, ()))}
+    labels = read_labels(scans.table, sheet, settings.label or model.provenance["label"])
+    is_control = np.array([spelling_key(text) in names for text in labels], dtype=bool)
+    controls = model.complete(scans.take(is_control), (sheet, extra), new_sites=True)
+    excluded, usable = sorted(controls.excluded), len(controls) + (~is_control).sum()
+    refuse_unusable(excluded, usable=usable, where=scans.where, skip_invalid=settings.skip_invalid)
+    if few := _too_few(model, scans, controls, sheet):
+        found = listing(sorted(set(labels.tolist()) - {""}))
+        raise InputError(
+            f"{too_few_controls(few)} Controls are labelled {reference}; {sheet.path} has {found}."
+        )
+
+    adapted = adapt_cohort(model, controls, reference)
+    before, after = model.provenance["adapted_sites"], adapted.provenance["adapted_sites"]
+    learned = (
+        f"{name} from {count} of {reference}" for name, count in after.items() if before.get(name) != count
     )
-    controls, refused = model.admit_controls(table[is_control], sheet, read_extras(extra, id))
-    excluded = sorted([*scans.excluded, *refused])
-    refuse_unusable(excluded, usable=len(table) - len(refused), where=scans.where, skip_invalid=skip_invalid)
-    _require_new_sites(model, table, controls, sheet)
-
-    adapted = model.adapt(controls)
-    counts = adapted.provenance["adapted_sites"]
-    new = [name for name in adapted.sites if name not in model.sites]
-    logger.info("Learnt %s.", listing(f"{name} from {counts[name]} controls" for name in new))
-    inputs = [model_file, *sources, participants, *(extra or {}).values()]
-    with staged_with_excluded(out, excluded if skip_invalid else None, inputs) as path:
+    logger.info("Learned %s.", listing(learned) or "the scanner again")
+    inputs = [model_path(model_file), *sources, *settings.files]
+    with staged_with_excluded(out, excluded if settings.skip_invalid else None, inputs) as path:
         path.write_text(model_text(adapted), encoding="utf-8")
     return Path(out)
 
 
-def _require_new_sites(model: Model, table: pd.DataFrame, controls: pd.DataFrame, sheet: Table) -> None:
-    """Refuse unless there is a new site and each has enough controls, counting sites with patients only."""
-    assert model.site is not None
-    listed = read_labels(table, sheet, model.site).tolist() if sheet.find(model.site) else []
-    new = {spelling_key(name): name for name in (*listed, *controls[model.site]) if name}
-    for name in model.sites:
-        new.pop(spelling_key(name), None)
-    if not new:
-        raise InputError(f"The scans have no site but those that the model knows: {listing(model.sites)}.")
-    counts = Counter(map(spelling_key, controls[model.site]))
-    if few := [f"{name} has {counts[key]}" for key, name in new.items() if counts[key] < MIN_CONTROLS]:
-        raise InputError(f"{too_few_controls(few)} Controls are labelled {model.classes[0]} in {sheet.path}.")
+def _too_few(model: Model, scans: Cohort, controls: Cohort, sheet: Table) -> list[str]:
+    """Name each new site with too few controls, counting those that have only patients."""
+    if model.site is None:
+        return [f"{scans.where} has {len(controls)}"] * (len(controls) < MIN_CONTROLS)
+    listed = read_labels(scans.table, sheet, model.site).tolist() if sheet.find(model.site) else []
+    new = {spelling_key(name): name for name in (*listed, *controls.table[model.site]) if name}
+    counts, known = (
+        Counter(map(spelling_key, controls.table[model.site])),
+        set(map(spelling_key, model.sites)),
+    )
+    return [
+        f"{name} has {counts[key]}"
+        for key, name in new.items()
+        if key not in known and counts[key] < MIN_CONTROLS
+    ]

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..cohort import load_cohort
-from ..evaluation import evaluate
+from ..evaluation import Results, evaluate
 from ..options import Evaluation, Study
 from ..output import EVALUATION_FILES, EXCLUDED_FILE, PathLike, check_targets, staged
-from ..tables import read_excluded, write_excluded, write_table
+from ..tables import write_excluded, write_table
 from .outputs import note_excluded
+from .reading import read_study
 
 
 def evaluate_study(
@@ -20,20 +20,42 @@ def evaluate_study(
     *,
     excluded_file: PathLike | None = None,
 ) -> Path:
-    """Write EVALUATION_FILES to `out_dir`. `excluded_file` lists the scans that an earlier step left out."""
+    """Evaluate the model on held-out people, and write the metrics and predictions.
+
+    Parameters
+    ----------
+    sources : list of paths
+    study : Study
+    out_dir : path
+    evaluation : Evaluation, optional
+    excluded_file : path, optional
+        The scans that an earlier step left out of `sources`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out_dir`.
+
+    Examples
+    --------
+    >>> evaluate_study(["subjects"], Study(participants="participants.tsv"), "results")  # doctest: +SKIP
+    """
     evaluation = evaluation or Evaluation()
     inputs = [*sources, *study.files]
     check_targets([Path(out_dir, name) for name in EVALUATION_FILES], inputs)
-    earlier = read_excluded(excluded_file) if excluded_file else []
-    cohort = load_cohort(sources, study, ignore=evaluation.columns, earlier=earlier)
+    _, cohort = read_study(sources, study, evaluation, excluded_file)
     # Staged first, so that a folder that cannot be written to is found before the long work.
     with staged(out_dir, inputs=inputs) as folder:
-        results = evaluate(cohort, evaluation, skip_invalid=study.skip_invalid)
-        write_table(results.predictions, folder / "predictions.tsv")
-        write_table(results.all_predictions, folder / "all_predictions.tsv")
-        write_table(results.fold_weights, folder / "fold_weights.tsv")
-        write_excluded(results.excluded, folder / EXCLUDED_FILE)
-        text = json.dumps(results.metrics, indent=1, allow_nan=False)
-        (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
-    note_excluded(results.excluded, EXCLUDED_FILE)
+        write_results(evaluate(cohort, evaluation, skip_invalid=study.skip_invalid), folder)
     return Path(out_dir)
+
+
+def write_results(results: Results, folder: Path) -> None:
+    """Write EVALUATION_FILES."""
+    write_table(results.predictions, folder / "predictions.tsv")
+    write_table(results.all_predictions, folder / "all_predictions.tsv")
+    write_table(results.fold_weights, folder / "fold_weights.tsv")
+    write_excluded(results.excluded, folder / EXCLUDED_FILE)
+    note_excluded(results.excluded, EXCLUDED_FILE)
+    text = json.dumps(results.metrics, indent=1, allow_nan=False)
+    (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")

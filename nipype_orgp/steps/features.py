@@ -1,10 +1,14 @@
 """`orgp features`: sources to features.tsv."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from ..freesurfer import note_flags, read_scans, source_files
+from ..cohort import read_scans
+from ..features import note_flags
+from ..freesurfer import source_files
+from ..options import Selection
 from ..output import PathLike
 from ..tables import write_table
 from .outputs import staged_with_excluded
@@ -12,24 +16,35 @@ from .outputs import staged_with_excluded
 logger = logging.getLogger(__name__)
 
 
-def export_features(
-    sources: Sequence[PathLike],
-    out: PathLike,
-    *,
-    features: str | Sequence[str] | None = "paper",
-    ignore: Collection[str] = (),
-    skip_invalid: bool = False,
-) -> Path:
-    """Write a row per usable scan to `out` and, with `skip_invalid`, the others to excluded.tsv beside it."""
-    out = Path(out)
-    scans = read_scans(sources, features, ignore=ignore)
-    scans.refuse_unusable(skip_invalid=skip_invalid)
+def export_features(sources: Sequence[PathLike], out: PathLike, **options: Any) -> Path:
+    """Write a row of features for each usable scan.
+
+    Parameters
+    ----------
+    sources : list of paths
+        SUBJECTS_DIRs, subjects' folders or tables.
+    out : path
+    **options
+        Those of `options.Selection`. With `skip_invalid`, the other scans are listed beside `out`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out`.
+
+    Examples
+    --------
+    >>> export_features(["subjects"], "features.tsv", features="thickness,area")  # doctest: +SKIP
+    """
+    out, selection = Path(out), Selection(**options)
+    scans = read_scans(sources, selection)
+    scans.refuse_unusable(skip_invalid=selection.skip_invalid)
     # Listing every stats file again is worth it only if something could be overwritten.
     inputs = source_files(sources) if out.exists() and out.suffix not in (".tsv", ".csv") else sources
-    with staged_with_excluded(out, scans.excluded if skip_invalid else None, inputs) as path:
+    with staged_with_excluded(out, scans.excluded if selection.skip_invalid else None, inputs) as path:
         write_table(scans.table, path)
     logger.info(
-        "Scans: %d. Features: %d. Left out: %d.", len(scans.table), len(scans.features), len(scans.excluded)
+        "Scans: %d. Features: %d. Left out: %d.", len(scans), len(scans.features), len(scans.excluded)
     )
     note_flags(scans.table["flags"])
     return out

@@ -1,18 +1,14 @@
 """Train a model: `orgp fit` and the ORGPFit interface."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..cohort import Cohort, load_cohort
-from ..evaluation import training_rows
-from ..model import fit_model, model_text
-from ..options import Evaluation, Study
+from ..evaluation import fit_training_set
+from ..model import model_text
+from ..options import Study, Training
 from ..output import PathLike
-from ..tables import read_excluded
 from .outputs import staged_with_excluded
-
-logger = logging.getLogger(__name__)
+from .reading import read_study
 
 
 def fit_study(
@@ -20,35 +16,34 @@ def fit_study(
     study: Study,
     out: PathLike,
     *,
-    evaluation: Evaluation | None = None,
+    evaluation: Training | None = None,
     excluded_file: PathLike | None = None,
 ) -> Path:
-    """Write the model to `out`. The test cohort that `evaluation` names, if any, is not trained on.
+    """Train a model, and write it to `out`.
 
-    `excluded_file` lists the scans that an earlier step left out of `sources`.
+    Parameters
+    ----------
+    sources : list of paths
+    study : Study
+    out : path
+    evaluation : Evaluation, optional
+        Its `seed` is used, and its `test` cohort is not trained on.
+    excluded_file : path, optional
+        The scans that an earlier step left out of `sources`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out`.
+
+    Examples
+    --------
+    >>> fit_study(["subjects"], Study(participants="participants.tsv"), "model.json")  # doctest: +SKIP
     """
-    evaluation = evaluation or Evaluation()
-    earlier = read_excluded(excluded_file) if excluded_file else []
-    cohort = load_cohort(sources, study, ignore=evaluation.columns, earlier=earlier)
-    training = cohort.take(training_rows(cohort, evaluation))
-    model = fit_model(training, seed=evaluation.seed)
-    _note_unadjusted(training)
-    if not model.has_signal:
-        logger.warning(
-            "No signal: the features explain %s no better than chance, so the model's scores and maps mean "
-            "nothing. Check that the labels belong to these scans.",
-            cohort.label,
-        )
+    training = evaluation or Training()
+    _, cohort = read_study(sources, study, training, excluded_file)
+    text = model_text(fit_training_set(cohort, training))
     inputs = [*sources, *study.files, excluded_file]
     with staged_with_excluded(out, cohort.excluded if study.skip_invalid else None, inputs) as path:
-        path.write_text(model_text(model), encoding="utf-8")
+        path.write_text(text, encoding="utf-8")
     return Path(out)
-
-
-def _note_unadjusted(cohort: Cohort) -> None:
-    controls = cohort.table[cohort.stages == 0]
-    for name in cohort.covariates:
-        if controls[name].nunique() < 2:
-            logger.warning(
-                "Everyone in %s has the same %s, so nothing is removed for it.", cohort.classes[0], name
-            )

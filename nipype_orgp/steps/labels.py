@@ -1,43 +1,42 @@
 """`orgp labels`: a table of visits in, a participants' sheet out."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..cohort import label_visits
 from ..errors import refuse_unusable
+from ..options import Labelling, Rows, options_of
 from ..output import PathLike
 from ..tables import read_table, write_table
 from .outputs import staged_with_excluded
 
 
-def export_labels(
-    visits: PathLike,
-    out: PathLike,
-    *,
-    horizon: float = 12,
-    id: str | None = None,
-    session: str | None = None,
-    time: str | None = None,
-    time_unit: str | None = None,
-    diagnosis: Sequence[str] = (),
-    codes: Mapping[str, str] | None = None,
-    clinical: Sequence[str] = (),
-    window: float | None = None,
-    skip_invalid: bool = False,
-) -> Path:
-    """Write each person's group at `horizon` months to `out`. The options are those of `label_visits`."""
-    out = Path(out)
+def export_labels(visits: PathLike, out: PathLike, **options: Any) -> Path:
+    """Write each person's group, from their history of diagnoses.
+
+    Parameters
+    ----------
+    visits : path
+        A table with a row per visit.
+    out : path
+    **options
+        Those of `options.Labelling`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out`.
+
+    Examples
+    --------
+    >>> export_labels("visits.csv", "participants.tsv", horizon=24)  # doctest: +SKIP
+    """
+    settings = Labelling(**options)
+    rules = {name: value for name, value in vars(settings).items() if name not in options_of(Rows)}
     sheet, excluded = label_visits(
-        read_table(visits, id_column=id, session=session),
-        horizon=horizon,
-        time=time,
-        time_unit=time_unit,
-        diagnosis=diagnosis,
-        codes=codes,
-        clinical=clinical,
-        window=window,
+        read_table(visits, id_column=settings.id, session=settings.session), **rules
     )
-    refuse_unusable(excluded, usable=len(sheet), where=str(visits), skip_invalid=skip_invalid)
-    with staged_with_excluded(out, excluded if skip_invalid else None, [visits]) as path:
+    refuse_unusable(excluded, usable=len(sheet), where=str(visits), skip_invalid=settings.skip_invalid)
+    with staged_with_excluded(out, excluded if settings.skip_invalid else None, [visits]) as path:
         write_table(sheet, path)
-    return out
+    return Path(out)

@@ -1,19 +1,54 @@
 """Score scans with a model: `orgp predict` and the ORGPPredict interface."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..errors import refuse_unusable
-from ..freesurfer import note_flags, read_scans
+from ..cohort import Cohort, read_sheets
 from ..model import Model, load_model
+from ..options import Prediction
 from ..output import PathLike, check_targets, staged
-from ..tables import Table, read_excluded, read_table, write_table
+from ..shipped import model_path
+from ..tables import Table, read_excluded, write_table
 from .outputs import staged_with_excluded
 
-logger = logging.getLogger(__name__)
+
+class Scored(NamedTuple):
+    """Scans that a model has read and joined, before anything is refused or written."""
+
+    model: Model
+    options: Prediction
+    sheet: Table | None
+    #: Every scan whose features could be read, and then those that can also be scored.
+    scans: Cohort
+    cohort: Cohort
+
+    @classmethod
+    def of(cls, model: Model, sources: Sequence[PathLike], options: Prediction) -> "Scored":
+        model.check_prevalence(options.prevalence)
+        sheets = read_sheets(options)
+        scans = model.read(sources)
+        return cls(model, options, sheets[0], scans, model.complete(scans, sheets))
+
+    def predictions(self) -> pd.DataFrame:
+        return self.model.stage(self.cohort, self.options.prevalence)
+
+    def write_pages(self, predictions: pd.DataFrame, folder: Path) -> None:
+        from ..cohort import visit_years
+        from ..report import write_personal_pages
+
+        shares = self.model.check_prevalence(self.options.prevalence)
+        write_personal_pages(
+            folder,
+            model=self.model,
+            table=self.cohort.table,
+            predictions=predictions,
+            years=visit_years(self.cohort.table, self.sheet),
+            prevalence=None if shares is None else shares.tolist(),
+        )
 
 
 def predict_scans(
@@ -21,76 +56,47 @@ def predict_scans(
     sources: Sequence[PathLike],
     out: PathLike,
     *,
-    participants: PathLike | None = None,
-    id: str | None = None,
-    extra: Mapping[str, PathLike] | None = None,
-    prevalence: Sequence[float] | None = None,
     report: PathLike | None = None,
-    skip_invalid: bool = False,
     excluded_file: PathLike | None = None,
+    **options: Any,
 ) -> Path:
-    """Write predictions to `out`, and a page per person into the folder `report` if it is given.
+    """Write each scan's stage, score and class probabilities.
 
-    `excluded_file` lists the scans that an earlier step left out of `sources`.
+    Parameters
+    ----------
+    model_file : path, or "oasis1"
+    sources : list of paths
+    out : path
+    report : path, optional
+        A folder for a page per person.
+    excluded_file : path, optional
+        The scans that an earlier step left out of `sources`.
+    **options
+        Those of `options.Prediction`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out`.
+
+    Examples
+    --------
+    >>> predict_scans("oasis1", ["subjects"], "scores.tsv", participants="ages.csv")  # doctest: +SKIP
     """
-    model = load_model(model_file)
-    model.check_prevalence(prevalence)
-    sheet = read_table(participants, id_column=id) if participants else None
-    scans = read_scans(sources, model.blocks["mri"])
-    table, refused = model.admit(scans.table, sheet, read_extras(extra, id))
-    excluded = sorted({*(read_excluded(excluded_file) if excluded_file else []), *scans.excluded, *refused})
-    refuse_unusable(excluded, usable=len(table), where=scans.where, skip_invalid=skip_invalid)
-    predictions = model.score(table, prevalence)
-    _note(model, predictions, len(excluded))
+    settings = Prediction(**options)
+    scored = Scored.of(load_model(model_file), sources, settings)
+    excluded = sorted({*(read_excluded(excluded_file) if excluded_file else []), *scored.cohort.excluded})
+    replace(scored.cohort, excluded=excluded).refuse_unusable(skip_invalid=settings.skip_invalid)
+    predictions = scored.predictions()
 
-    inputs = [model_file, *sources, participants, *(extra or {}).values(), excluded_file]
-    with staged_with_excluded(out, excluded if skip_invalid else None, inputs) as path:
+    inputs = [model_path(model_file), *sources, *settings.files, excluded_file]
+    with staged_with_excluded(out, excluded if settings.skip_invalid else None, inputs) as path:
         write_table(predictions, path)
         if report is not None:
             from ..report.page_names import page_names
 
-            names = page_names(table["participant_id"].unique().tolist()).values()
+            names = page_names(predictions["participant_id"].unique().tolist()).values()
             check_targets([Path(report, name) for name in names], inputs)
             with staged(report, inputs=inputs) as folder:
-                _write_pages(folder, model, table, predictions, sheet, prevalence)
+                scored.write_pages(predictions, folder)
     return Path(out)
-
-
-def read_extras(extra: Mapping[str, PathLike] | None, id: str | None) -> dict[str, Table]:
-    if not extra:
-        return {}
-    from ..cohort import read_extra
-
-    return {block: read_extra(path, id) for block, path in extra.items()}
-
-
-def _write_pages(
-    folder: Path,
-    model: Model,
-    table: pd.DataFrame,
-    predictions: pd.DataFrame,
-    sheet: Table | None,
-    prevalence: Sequence[float] | None,
-) -> None:
-    from ..cohort import visit_years
-    from ..report import write_personal_pages
-
-    shares = model.check_prevalence(prevalence)
-    write_personal_pages(
-        folder,
-        model=model,
-        table=table,
-        predictions=predictions,
-        years=visit_years(table, sheet),
-        prevalence=None if shares is None else shares.tolist(),
-    )
-
-
-def _note(model: Model, predictions: pd.DataFrame, excluded: int) -> None:
-    if model.simulated:
-        logger.warning("This model was trained on simulated data. Its scores say nothing about real people.")
-    if not model.has_signal:
-        logger.warning("This model found no signal in its training data, so its scores mean nothing.")
-    note_flags(predictions["flags"])
-    if excluded:
-        logger.warning("Left out as unusable: %s.", f"{excluded:,}")

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from ..cohort import load_cohort
+from ..cohort import Cohort
 from ..errors import InputError, listing
 from ..model import load_model
-from ..options import Evaluation, Study
+from ..options import Evaluation
 from ..output import PathLike, staged
 from ..report import gallery
 from ..report.study_page import write_study_report
@@ -25,14 +24,14 @@ def write_report(
     model_file: PathLike,
     evaluation_dir: PathLike,
     maps_dir: PathLike,
-    features_file: PathLike,
-    study: Study,
+    cohort: Cohort,
     evaluation: Evaluation,
     formats: Sequence[str] = (),
+    inputs: Sequence[PathLike] = (),
 ) -> Path:
     """Write the report to `out`, and its statistical figures to figures/ beside it.
 
-    `study` and `evaluation` are the options that the model was fitted and evaluated with. The figures
+    `cohort` and `evaluation` are what the model was fitted and evaluated with. The figures
     are PNG and SVG, and also PDF if `formats` has it.
     """
     out = Path(out)
@@ -42,19 +41,20 @@ def write_report(
     captions_file, *images = drawings
 
     model, metrics = load_model(model_file), json.loads(metrics_file.read_bytes())
-    # The evaluation has already refused or listed whoever is unusable.
+    # The evaluation may have excluded people of the test cohort too.
     excluded = read_excluded(excluded_file)
-    lenient = replace(study, skip_invalid=True)
-    cohort = load_cohort([features_file], lenient, ignore=evaluation.columns, earlier=excluded)
+    scans = zip(cohort.note("participant_id"), cohort.note("session_id"), strict=True)
+    unusable = {(one.participant_id, one.session_id) for one in excluded}
+    cohort = cohort.take([scan not in unusable for scan in scans])
     trained = [(name, metrics["cohort"]["training"][name]) for name in metrics["classes"]]
     fitted = list(zip(model.classes, model.class_counts, strict=True))
     if trained != fitted or len(cohort.labels) != metrics["cohort"]["n"]:
         raise InputError(
-            f"{model_file}, {metrics_file} and {features_file} do not describe the same people. "
+            f"{model_file}, {metrics_file} and the features do not describe the same people. "
             "Fit, evaluate and report with the same sources and options, as `orgp run` does."
         )
 
-    inputs = [model_file, features_file, *study.files, *results, *drawings]
+    inputs = [model_file, *inputs, *results, *drawings]
     # A figure of an earlier run that this one does not redraw could end up in the paper.
     earlier = [out.parent / gallery.FOLDER / name for name in gallery.FILES]
     with staged(out.parent, inputs=inputs, remove=earlier) as folder:

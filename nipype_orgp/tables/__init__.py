@@ -4,7 +4,7 @@ from .excluded import read_excluded, write_excluded
 from .identifiers import row_labels
 from .ids import id_key, is_counter, match_ids, spellings
 from .names import id_rank, name_key
-from .reading import as_table, read_table
+from .reading import as_table, read_table, table_from
 from .table import Table
 from .writing import write_table
 
@@ -20,6 +20,7 @@ __all__ = [
     "read_table",
     "row_labels",
     "spellings",
+    "table_from",
     "write_excluded",
     "write_table",
 ]

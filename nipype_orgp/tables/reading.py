@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError
@@ -14,7 +16,7 @@ from ..output import PathLike
 from .bulk import both_ends, read_bulk
 from .files import Grid, cell_text, is_workbook, read_text, read_workbook, split_text
 from .layout import find_table, names_ids
-from .names import id_rank
+from .names import id_rank, name_key
 from .numbers import decimal_marks, looks_numeric
 from .pasted import one_table
 from .table import Table
@@ -69,24 +71,50 @@ def _lay_out(sheet: Grid, path: Path, id_column: str | None) -> Table:
 
 
 def as_table(
-    frame: pd.DataFrame, name: str, *, id_column: str | None = None, session: str | None = None
+    frame: pd.DataFrame,
+    name: str,
+    *,
+    id_column: str | None = None,
+    session: str | None = None,
+    keep_text: Collection[str] | None = None,
 ) -> Table:
-    """View a DataFrame as a Table called `name`. Its IDs may be in a column or in the index."""
+    """View a DataFrame as a Table called `name`. Its IDs may be in a column or in the index.
+
+    `keep_text` is as for `read_table`.
+    """
     has_ids = any(id_rank(str(column)) is not None or column == id_column for column in frame.columns)
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     elif not has_ids and not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names="participant_id")
-    missing = frame.isna().to_numpy()
-    rows = [
-        ["" if absent else cell_text(value) for value, absent in zip(row, gaps, strict=True)]
-        for row, gaps in zip(frame.to_numpy(dtype=object), missing, strict=True)
-    ]
     header = [str(column).strip() for column in frame.columns]
     if not header:
         raise InputError(f"{name} has no columns.")
-    layout = one_table(header, rows, list(range(1, len(rows) + 1)), name, id_column)
-    return replace(Table.of(Path(name), *layout, named_id=id_column), named_session=session)
+    spelled = set(
+        map(name_key, (*(header if keep_text is None else keep_text), id_column or "", session or ""))
+    )
+    floats = {}
+    rows = np.full(frame.shape, "", dtype=object)
+    for position, (heading, (_, column)) in enumerate(zip(header, frame.items(), strict=True)):
+        is_number = column.dtype.kind == "f" and name_key(heading) not in spelled and id_rank(heading) is None
+        if is_number and header.count(heading) == 1 and not np.isinf(numbers := column.to_numpy(float)).any():
+            floats[heading] = numbers
+            rows[~np.isnan(numbers), position] = "0"  # for the layout, which asks only which cells are empty
+        else:
+            rows[column.notna().to_numpy(), position] = list(map(cell_text, column.dropna().tolist()))
+    layout = one_table(header, rows.tolist(), list(range(1, len(rows) + 1)), name, id_column)
+    table = replace(Table.of(Path(name), *layout, named_id=id_column), named_session=session)
+    floats = {
+        heading: one[table.row_numbers - 1] for heading, one in floats.items() if heading in table.cells
+    }
+    return replace(table, cells=pd.DataFrame({**table.cells, **floats})) if floats else table
+
+
+def table_from(source: PathLike | pd.DataFrame | Table, name: str, **options: Any) -> Table:
+    """Read a file or view a DataFrame, which messages then call `name`. `options` are those of both."""
+    if isinstance(source, pd.DataFrame):
+        return as_table(source, name, **options)
+    return source if isinstance(source, Table) else read_table(source, **options)
 
 
 def _choose_sheet(sheets: list[Grid], path: Path, id_column: str | None) -> Grid:

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from .. import bids, recon
+from ..cohort import read_scans, read_sheets
 from ..errors import Exclusion, InputError, listing, refuse_unusable
-from ..freesurfer import read_scans
 from ..model import Model, load_model
 from ..options import Evaluation, Study
 from ..output import check_targets, staged
 from ..progress import track
 from ..steps.contact_sheet import CONTACT_SHEET, write_contact_sheet
-from ..steps.predict import read_extras
 from ..tables import match_ids, read_table, write_excluded, write_table
 from .participant_files import listed_scans, result_files, write_people
 from .predict import init_predict_wf
@@ -81,13 +80,14 @@ def run_participants(app: App) -> list[Exclusion]:
         sources, excluded = _sources(planned, work)
         tables, pages = {}, None
         if sources:
-            read = read_scans(sources, model.blocks["mri"] if model else app.study.features)
+            read = model.read(sources) if model else read_scans(sources, app.study)
             tables["features"] = read.table
             excluded += read.excluded
         if model and sources and len(read.table):
-            table = sheet and read_table(sheet, id_column=app.study.id)
-            admitted, refused = model.admit(read.table, table, read_extras(app.study.extra, app.study.id))
-            excluded += refused
+            admitted = model.complete(
+                replace(read, excluded=[]), read_sheets(replace(app.study, participants=sheet))
+            )
+            excluded += admitted.excluded
             if len(admitted):
                 scored = _predict(app, sources, sheet, work, report=True, skip_invalid=True)
                 tables["predictions"] = read_table(scored.predictions_file).cells
@@ -184,7 +184,11 @@ def _checked_model(app: App, file: Path, sheet_file: Path | None) -> Model:
     """Load the model, and make sure now of what scoring will need hours from now."""
     model = load_model(file)
     model.check_prevalence(app.prevalence)
-    if lacking := [block for block in model.blocks if block not in ("mri", *app.study.extra)]:
+    if lacking := [
+        block
+        for block in {one.block for one in model.variables}
+        if block not in ("", "predictors", *app.study.extra)
+    ]:
         raise InputError(f"{file} needs the table of {listing(lacking)}. Pass --extra {lacking[0]}=TABLE.")
     if columns := [*model.covariates, *filter(None, [model.site])]:
         if not sheet_file:

@@ -5,17 +5,14 @@ from typing import Any
 from nipype import IdentityInterface, Node, Workflow
 
 from ..interfaces.model import ORGPPredict
+from ..options import Prediction, options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = (
     "sources",
     "model_file",
-    "participants_file",
-    "id",
-    "extra",
-    "prevalence",
+    *(one.trait for one in options_of(Prediction).values()),
     "report",
-    "skip_invalid",
     "excluded_file",
 )
 OUTPUTS = ("predictions_file", "report_dir", "excluded_file")

@@ -9,6 +9,7 @@ from typing import Any
 from nipype import IdentityInterface, Merge, Node, Workflow
 
 from ..errors import InputError
+from ..options import Selection, options_of
 from ..recon import SAMSEG, assess, choose_segmenter
 from ..recon.recon_flags import split_flags
 from .wiring import connect_alike, input_node
@@ -150,7 +151,7 @@ def init_tables_wf(*, name: str = "tables_wf", **inputs: Any) -> Workflow:
     from ..interfaces.tabulate import TabulateStats
 
     wf = Workflow(name=name)
-    inputnode = input_node(("sources", "features"), inputs)
+    inputnode = input_node(("sources", *options_of(Selection)), inputs)
     tabulate = Node(TabulateStats(), name="stats2table", mem_gb=2)
     outputnode = Node(IdentityInterface(fields=["sources", "excluded_file"]), name="outputnode")
     connect_alike(wf, inputnode, tabulate)

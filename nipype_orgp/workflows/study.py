@@ -4,20 +4,20 @@ from typing import Any
 
 from nipype import IdentityInterface, Node, Workflow
 
-from ..interfaces.model import ORGPFit
-from ..interfaces.results import ORGPEvaluate, StudyReport, WeightMaps
-from ..interfaces.specs import EvaluationInputs, StudyInputs
-from ..interfaces.tables import StudyFeatures
+from ..interfaces.results import WeightMaps
+from ..interfaces.study_nodes import EvaluateCohort, FitCohort, ReadCohort, ReportCohort
+from ..options import Drawing, Evaluation, Selection, Study, options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = (
     "sources",
     "excluded_file",
-    *StudyInputs().get(),
-    *EvaluationInputs().get(),
-    "formats",
-    "volume",
-    "annot",
+    *(
+        one.trait
+        for kind in (Study, Evaluation, Drawing)
+        for one in options_of(kind).values()
+        if one.affects_result
+    ),
 )
 OUTPUTS = (
     "features_file",
@@ -45,11 +45,11 @@ def init_study_wf(
     """
     wf = Workflow(name=name)
     inputnode = input_node(INPUTS, inputs)
-    features = Node(StudyFeatures(), name="features", mem_gb=2)
-    fit = Node(ORGPFit(), name="fit", mem_gb=2)
-    evaluate = Node(ORGPEvaluate(), name="evaluate", mem_gb=2 + 0.25 * num_threads, n_procs=num_threads)
+    features = Node(ReadCohort(), name="features", mem_gb=2)
+    fit = Node(FitCohort(), name="fit", mem_gb=2)
+    evaluate = Node(EvaluateCohort(), name="evaluate", mem_gb=2 + 0.25 * num_threads, n_procs=num_threads)
     maps = Node(WeightMaps(), name="maps", mem_gb=2)
-    report = Node(StudyReport(), name="report", mem_gb=2)
+    report = Node(ReportCohort(), name="report", mem_gb=2)
     outputnode = Node(IdentityInterface(fields=OUTPUTS), name="outputnode")
 
     if extractor == "builtin":
@@ -59,7 +59,7 @@ def init_study_wf(
 
         tables = init_tables_wf()
         wf.connect(inputnode, "sources", tables, "inputnode.sources")
-        wf.connect(inputnode, "features", tables, "inputnode.features")
+        wf.connect([(inputnode, tables, [(name, f"inputnode.{name}") for name in options_of(Selection)])])
         wf.connect(tables, "outputnode.sources", features, "sources")
         wf.connect(tables, "outputnode.excluded_file", features, "untabled_file")
     else:
@@ -70,7 +70,7 @@ def init_study_wf(
         connect_alike(wf, inputnode, node, but=["excluded_file"])
     for source, targets in (
         (features, (fit, evaluate, report)),
-        (fit, (maps, report)),
+        (fit, (evaluate, maps, report)),
         (evaluate, (maps, report, outputnode)),
         (maps, (report, outputnode)),
         (report, (outputnode,)),

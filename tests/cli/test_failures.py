@@ -130,7 +130,7 @@ def test_an_interruption(number, commands, previous):
         ("--test", "cohort", "COLUMN=VALUE"),
         ("--extra", "csf=nowhere.csv", "does not exist"),
         ("--order", "CTL,,AD", "empty item"),
-        ("--folds", "1", "x>=2"),
+        ("--folds", "1", "2 or more"),
         ("--label", "gruop", "Did you mean 'group'"),
         ("--clinical", "mmse_12", "Did you mean 'mmse_12m'"),
         ("--lable", "group", "--label"),

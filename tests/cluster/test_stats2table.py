@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 from nipype import Node
 
-from nipype_orgp import InputError
+from nipype_orgp import InputError, read_features
 from nipype_orgp.demo import write_subject
-from nipype_orgp.freesurfer import read_features, read_scans
 from nipype_orgp.interfaces import AparcStats2Table, AsegStats2Table
 from nipype_orgp.tables import read_excluded
 from nipype_orgp.workflows.recon import init_tables_wf
 from nipype_orgp.workflows.running import run_workflow
 from tests.cluster.lab import orgp, read, snapshot
+from tests.support import read_scans
 
 
 @pytest.fixture

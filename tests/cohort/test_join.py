@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from nipype_orgp import InputError
-from nipype_orgp.cohort import Cohort, load_cohort, measurements
+from nipype_orgp.cohort import load_cohort, measurements
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.options import Study
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load, reasons, write
+from tests.support import cohort_of
 
 
 def test_people_are_matched_by_id_and_not_by_position(tmp_path):
@@ -154,14 +155,14 @@ def test_the_label_under_another_name_is_refused():
     features, sheet = simulate_people(40)
     code = sheet["group"].map({"CTL": 4, "MCI-s": 2, "MCI-c": 3, "AD": 1})
     with pytest.raises(InputError, match=r"'dx' .* the label under another name"):
-        Cohort.of(features.assign(dx=code), sheet)
+        cohort_of(features.assign(dx=code), sheet)
     with pytest.raises(InputError, match="another name"):
-        Cohort.of(features, sheet.assign(dx="d" + code.astype(str)), covariates=["dx"])
+        cohort_of(features, sheet.assign(dx="d" + code.astype(str)), covariates=["dx"])
 
 
 def test_icv_can_be_a_covariate():
     features, sheet = simulate_people(20)
-    cohort = Cohort.of(features.assign(icv=np.arange(20) + 1.5e6), sheet, covariates=["ICV"])
+    cohort = cohort_of(features.assign(icv=np.arange(20) + 1.5e6), sheet, covariates=["ICV"])
     assert cohort.table["icv"].tolist() == (np.arange(20) + 1.5e6).tolist()
     assert "icv" not in cohort.blocks["mri"]
 
@@ -170,7 +171,7 @@ def test_icv_can_be_a_covariate():
 @given(st.permutations(range(12)), st.permutations(range(12)))
 def test_the_order_of_rows_does_not_matter(scan_order, sheet_order):
     features, sheet = simulate_people(12)
-    cohort = Cohort.of(features.iloc[scan_order], sheet.iloc[sheet_order], covariates=["age"])
+    cohort = cohort_of(features.iloc[scan_order], sheet.iloc[sheet_order], covariates=["age"])
     assert cohort.labels.tolist() == sheet["group"].tolist()
     assert cohort.table["age"].tolist() == sheet["age"].tolist()
     assert np.array_equal(cohort.table[cohort.blocks["mri"]], features)

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
-from nipype_orgp.cohort import Cohort, attach, missing_codes, read_labels, visit_years
+from nipype_orgp.cohort import Cohort, Variable, join, missing_codes, read_labels, visit_years
 from nipype_orgp.errors import Exclusion
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load, reasons, write
+from tests.support import cohort_of
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_a_scan_that_an_earlier_step_lost_is_not_replaced_by_a_later_one(tmp_pat
 def test_a_scan_from_a_later_adni_phase_is_no_baseline():
     scans = frame(who="1,2,3", session_id="v02,sc,init").assign(x=[1.0, 2.0, 3.0])
     with pytest.raises(InputError, match=r"1 of 3 .*\n.*only at init"):
-        Cohort.of(scans, frame(who="1,2,3", group="0,1,1", session_id="bl,bl,bl"))
+        cohort_of(scans, frame(who="1,2,3", group="0,1,1", session_id="bl,bl,bl"))
 
 
 def test_an_extra_value_never_comes_from_another_visit(tmp_path):
@@ -78,9 +79,36 @@ def sheet(**columns):
 SCANS = frame(who="sub-a,sub-a,sub-b,sub-b,sub-c", session_id="ses-1,ses-2,ses-1,ses-2,ses-1")
 
 
+def attach(
+    table,
+    *,
+    participants,
+    covariates=(),
+    site=None,
+    sites=None,
+    blocks=None,
+    extra=None,
+    numeric=None,
+    missing=None,
+):
+    """Join as a model would. A covariate's kind is known if `numeric` or `missing` says it."""
+    codes = dict.fromkeys(numeric or (), ()) | {name: tuple(some) for name, some in (missing or {}).items()}
+    levels = None if numeric is None else ("1",)
+    variables = [
+        Variable(name, "covariate", None if name in codes else levels, codes.get(name)) for name in covariates
+    ]
+    variables += [Variable(site, "site", sites)] if site else []
+    variables += [Variable(name, "feature") for names in (blocks or {}).values() for name in names]
+    scans = Cohort(
+        table=table.reset_index(drop=True), feature_types=(), head_size="icv", where="scans", excluded=[]
+    )
+    joined = join(scans, variables, participants, extra or {})
+    return joined.table, joined.excluded
+
+
 def test_attach_keeps_every_session():
     people = sheet(who="b,a,a", session_id=",2,1", Age="60,71,70", site="oslo,Lund,Lund")
-    table, excluded = attach(SCANS, participants=people, covariates=["age"], site="site", sites=["OSLO"])
+    table, excluded = attach(SCANS, participants=people, covariates=["age"], site="site", sites=("OSLO",))
     assert table["age"].tolist() == [70, 71, 60, 60]
     assert table["site"].tolist() == ["Lund", "Lund", "OSLO", "OSLO"]
     assert [one.name for one in excluded] == ["sub-c ses-1"]

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
-from nipype_orgp.cohort import Cohort
 from nipype_orgp.freesurfer import is_average, row_sessions, split_visits
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load, reasons
+from tests.support import cohort_of
 
 TWICE = "a_ses-1 a_ses-2 b_ses-1 b_ses-2 c_ses-1 c_ses-2"
 
@@ -130,4 +130,4 @@ def test_a_single_session_is_no_average(session):
 def test_adni_4_s_month_is_not_an_earlier_phase_s():
     scans = pd.DataFrame({"participant_id": list("1123"), "session_id": ["4_m12", "m12", "4_sc", "4_m12"]})
     sheet = pd.DataFrame({"RID": [1, 2], "VISCODE": ["m12", "4_bl"], "group": [0, 1]})
-    assert Cohort.of(scans.assign(x=[1.0, 2, 3, 4]), sheet).table["x"].tolist() == [2, 3]
+    assert cohort_of(scans.assign(x=[1.0, 2, 3, 4]), sheet).table["x"].tolist() == [2, 3]

@@ -8,9 +8,9 @@ from scipy.stats import mannwhitneyu, spearmanr
 from nipype_orgp import InputError
 from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people, simulate_study, write_subject
-from nipype_orgp.freesurfer import PAPER_FEATURES, read_scans
 from nipype_orgp.options import PAPER_CLASSES, Study
 from nipype_orgp.steps.labels import export_labels
+from tests.support import PAPER_FEATURES, read_scans
 
 
 @pytest.fixture(scope="module")

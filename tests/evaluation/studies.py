@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nipype_orgp.cohort import Cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.evaluation import evaluate
 from nipype_orgp.options import PAPER_CLASSES, Evaluation
+from tests import support
 
 FEATURES = [
     "entorhinal_thickness",
@@ -27,7 +27,7 @@ def people(n=160, seed=0):
 
 
 def cohort_of(features, sheet, *, order=PAPER_CLASSES, **study):
-    return Cohort.of(features, sheet, order=order, **study)
+    return support.cohort_of(features, sheet, order=order, **study)
 
 
 def run(features, sheet, *, study=None, skip_invalid=False, **options):

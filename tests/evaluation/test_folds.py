@@ -17,7 +17,7 @@ def test_everyone_is_held_out_once_and_never_trained_on_there(seed, n_folds, by_
     rng = np.random.default_rng(seed)
     stages, sites = rng.integers(-1, 3, 400), rng.permutation(np.arange(400) % 10)
     folds = Scheme(n_folds, sites if by_site else None, sites if by_group else None).draw(stages, rng)
-    held = [np.r_[fold.test, fold.controls, fold.unscored] for fold in folds]
+    held = [np.r_[fold.test, fold.controls] for fold in folds]
     assert sorted(np.concatenate(held)) == list(range(400))
     for fold, rows in zip(folds, held, strict=True):
         assert set(fold.train) == set(np.flatnonzero(stages >= 0)) - set(rows)
@@ -82,9 +82,9 @@ def test_a_site_of_one_is_named_and_a_site_of_two_is_scored():
     sheet.loc["sim-0001", "site"] = "lonely"
     sheet.loc[sheet.index[sheet["group"] == "AD"][-2:], "site"] = "pair"
     metrics = run(features, sheet, study=SITE).metrics
-    assert metrics["sites"]["unscored"] == {"lonely": ["sim-0001"]}
-    assert metrics["n"] == 159
-    assert any("lonely (n = 1)" in note for note in metrics["notes"])
+    assert metrics["sites"]["unadapted"] == {"lonely": 1}
+    assert metrics["n"] == 160
+    assert any("lonely (1)" in note for note in metrics["notes"])
 
 
 def test_a_held_out_site_is_learned_from_controls_that_are_never_scored():
@@ -100,16 +100,32 @@ def test_a_held_out_site_is_learned_from_controls_that_are_never_scored():
     assert adapted.metrics["contrasts"]["all"]["auc"] > naive.metrics["contrasts"]["all"]["auc"] + 0.1
 
 
-def test_a_held_out_site_with_too_few_controls_is_refused_or_skipped():
+def test_a_held_out_site_with_too_few_controls_is_scored_unadapted_and_reported_apart():
     features, sheet = people(240)
     sheet.loc[(sheet["site"] == "B2") & (sheet["group"] == "CTL"), "site"] = "B1"
-    with pytest.raises(InputError, match=r"B2 \(n = \d+\).*Nobody is left"):
-        run(features, sheet, test=("site", "B2"), study=SITE, skip_invalid=True)
-    with pytest.raises(InputError, match=r"B2 \(n = \d+\).*--skip-invalid"):
-        run(features, sheet, test=("cohort", "B"), study=SITE)
-    results = run(features, sheet, test=("cohort", "B"), study=SITE, skip_invalid=True, permutations=3)
-    assert results.metrics["sites"]["unscored"] == {"B2": list(sheet.index[sheet["site"] == "B2"])}
-    assert set(sheet.loc[results.predictions["participant_id"], "site"]) == {"B1"}
+    there = sheet.index[sheet["site"] == "B2"]
+    alone = run(features, sheet, test=("site", "B2"), study=SITE).metrics
+    assert alone["n"] == alone["sites"]["unadapted_only"]["n"] == len(there)
+    results = run(features, sheet, test=("cohort", "B"), study=SITE, permutations=3)
+    sites, predictions = results.metrics["sites"], results.predictions.set_index("participant_id")
+    assert sites["unadapted"] == {"B2": len(there)}
+    assert sites["others_only"]["n"] == results.metrics["n"] - len(there)
+    assert list(predictions.index[predictions["flags"].str.contains("unadapted")]) == list(there)
+    right = (predictions["predicted"] == predictions["label"])[there].groupby(predictions["label"]).mean()
+    assert sites["unadapted_only"]["ordinal"]["balanced_accuracy"] == pytest.approx(right.mean())
+
+
+def test_a_held_out_site_can_be_learned_from_another_class():
+    features, sheet = people(600)
+    sheet["site"] = sheet["cohort"]
+    keep = (sheet["site"] == "A") | (sheet["group"] != "CTL")
+    options = {"test": ("site", "B"), "study": SITE}
+    true = run(features[keep], sheet[keep], **options).metrics["scores"]["AD"]["mean"]
+    features[sheet["site"] == "B"] *= 0.85
+    plain, learned = (run(features[keep], sheet[keep], **options, reference=name) for name in (None, "mci-s"))
+    assert list(learned.metrics["sites"]["adapted"]) == list(plain.metrics["sites"]["unadapted"]) == ["B"]
+    assert plain.metrics["scores"]["AD"]["mean"] > true + 0.8
+    assert learned.metrics["scores"]["AD"]["mean"] == pytest.approx(true, abs=0.4)
 
 
 def test_a_test_cohort_in_other_units_is_refused():

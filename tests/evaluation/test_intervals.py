@@ -8,7 +8,7 @@ from nipype_orgp.evaluation import summary
 from nipype_orgp.evaluation.heldout import ORDINAL, Scores
 from nipype_orgp.evaluation.result import GroundTruth
 from nipype_orgp.evaluation.score_intervals import auc_interval, mean_of_proportions, wilson
-from nipype_orgp.report import wording
+from nipype_orgp.report import formatting as wording
 from tests.evaluation.studies import people, run
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nipype_orgp.freesurfer import REGIONS
+from nipype_orgp.atlases import paper_features
 
 IDS = ["sub-01", "sub-02", "sub-03"]
 ICV = "EstimatedTotalIntraCranialVol"
@@ -13,15 +13,17 @@ def simulate(ids=IDS):
     """Return each side's measurements and, worked out here, the features that they should give."""
     rng = np.random.default_rng(0)
     raw, features = {ICV: rng.uniform(1.4e6, 1.6e6, len(ids)).round(2)}, {}
-    for region in REGIONS:
-        if region.kind == "thickness":
+    for feature in paper_features():
+        if feature.measure == "thickness":
             sides = rng.uniform(2.4, 2.7, (2, len(ids))).round(3)
-            names = [f"{side}_{region.name}_thickness" for side in ("lh", "rh")]
-            features[region.feature] = sides.mean(axis=0)
+            names = [f"{side}_{feature.region}_thickness" for side in ("lh", "rh")]
+            features[feature.name] = sides.mean(axis=0)
         else:
-            names = [f"Left-{region.name}", f"Right-{region.name}"] if region.paired else [region.name]
-            sides = (region.typical * rng.uniform(0.95, 1.05, (len(names), len(ids)))).round(1)
-            features[region.feature] = sides.mean(axis=0) / raw[ICV]
+            names = [
+                side + feature.region for side in ([""] if feature.anatomy.midline else ["Left-", "Right-"])
+            ]
+            sides = (feature.typical * rng.uniform(0.95, 1.05, (len(names), len(ids)))).round(1)
+            features[feature.name] = sides.mean(axis=0) / raw[ICV]
         raw |= dict(zip(names, sides, strict=True))
     index = pd.Index(ids, name="participant_id")
     return pd.DataFrame(raw, index).copy(), pd.DataFrame(features, index)

@@ -9,10 +9,11 @@ import pytest
 
 from nipype_orgp import InputError, limits, read_features
 from nipype_orgp.demo import write_subject
-from nipype_orgp.freesurfer import read_scans, session_key, session_months, source_files, subject_state
+from nipype_orgp.freesurfer import session_key, session_months, source_files, subject_state
 from nipype_orgp.steps.features import export_features
 from nipype_orgp.tables import read_excluded, read_table
 from tests.freesurfer.measurements import IDS, reasons, simulate
+from tests.support import read_scans
 
 FEATURES = simulate()[1]
 DONE = "START_TIME Mon\nEND_TIME Tue\n"
@@ -155,8 +156,7 @@ def test_fastsurfer(subjects):
     scans = read_scans([subjects / "sub-01"], "available")
     assert (len(scans.features), scans.table["atlas"][0]) == (54, "DKT")
     assert "DKT" in reasons(read_scans([subjects], "available"))["sub-01"]
-    with pytest.raises(InputError, match="mixes two atlases"):
-        read_scans([subjects], scans.features)
+    assert "in the DKT atlas, not Desikan" in reasons(read_scans([subjects], scans.features))["sub-01"]
 
 
 def test_stats_files_copied_without_their_folder(subjects):

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import read_features
-from nipype_orgp.freesurfer import read_scans
-from nipype_orgp.freesurfer.spellings import measure_named
+from nipype_orgp.atlases import feature_named
+from tests.support import read_scans
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_each_version_is_told_and_its_own_aseg_table_agrees(real_data):
 
 
 def test_abides_impossible_scans_are_excluded(real_data):
-    scans = read_scans(real_data.glob("abide1/*_table*.tsv"))
+    scans = read_scans(real_data.glob("abide1/*_table*.tsv"), head_size="icv")
     assert (len(scans.table), len(scans.excluded)) == (1022, 13)
 
 
@@ -57,5 +57,5 @@ def test_adnis_codes_are_those_of_its_dictionary(real_data):
             if row.measure == "thickness"
             else side + row.freesurfer_name
         )
-        assert measure_named(row.code) == measure_named(name)
-        assert bool(measure_named(row.code)) == bool(row.freesurfer_name)
+        assert feature_named(row.code) == feature_named(name)
+        assert bool(feature_named(row.code)) == bool(row.freesurfer_name)

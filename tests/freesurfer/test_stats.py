@@ -16,7 +16,7 @@ def files(tmp_path_factory):
 
 
 def parse(name, data):
-    return dict(zip(*PARSERS[name](data), strict=True))
+    return {one.place or one.name: value for one, value in zip(*PARSERS[name](data), strict=True)}
 
 
 def test_the_names_of_older_versions(files):

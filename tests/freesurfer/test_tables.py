@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError, limits, read_features
-from nipype_orgp.freesurfer import REGIONS, impossible, read_scans
+from nipype_orgp.atlases import paper_features
 from nipype_orgp.steps.features import export_features
 from tests.freesurfer.measurements import ICV, IDS, assert_features, reasons, save, simulate
+from tests.support import read_scans
 
 RAW, FEATURES = simulate()
 LH, RH = RAW.filter(regex="^lh_"), RAW.filter(regex="^rh_")
@@ -16,8 +17,10 @@ LOST_IN_DKT = "bankssts|pole"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(frame, features="paper", corner="participant_id", **options):
-        return read_scans([save(frame, tmp_path / "table.tsv", corner)], features, **options)
+    def read(frame, features="paper", corner="participant_id", head_size="icv", **options):
+        return read_scans(
+            [save(frame, tmp_path / "table.tsv", corner)], features, head_size=head_size, **options
+        )
 
     return read
 
@@ -182,16 +185,18 @@ def test_the_wrong_kind_of_table_is_refused(read, frame, corner, message):
 )
 def test_other_units_leave_nobody_to_score(tmp_path, frame):
     with pytest.raises(InputError, match="No usable subject is left"):
-        read_features(save(frame, tmp_path / "table.tsv"), features="available", skip_invalid=True)
+        read_features(
+            save(frame, tmp_path / "table.tsv"), features="available", head_size="icv", skip_invalid=True
+        )
 
 
-def test_impossible_judges_a_dataframe():
+def test_a_dataframe_is_checked_like_a_file():
     frame = FEATURES.copy()
-    assert impossible(frame) == []
+    assert read_scans(frame).excluded == []
     frame.loc["sub-01", "Hippocampus_volume"] = 4000
     frame.loc["sub-03", "insula_thickness"] = np.nan
     for one in (frame, frame.reset_index()):
-        assert [fault.participant_id for fault in impossible(one)] == ["sub-01", "sub-03"]
+        assert list(reasons(read_scans(one))) == ["sub-01", "sub-03"]
 
 
 @pytest.mark.parametrize(
@@ -219,7 +224,7 @@ def test_all_takes_numeric_columns_as_they_stand(read, monkeypatch):
     assert "'3?' is not a number" in reasons(scans)["sub-03"]
     assert read(frame, ["suvr"]).table["suvr"].tolist() == [-1, 0, 2.5]
     assert read(ASEG, "all").table["Left-Caudate"].tolist() == ASEG["Left-Caudate"].tolist()
-    with pytest.raises(InputError, match=r"not in .*: amyloid.*The model needs"):
+    with pytest.raises(InputError, match=r"not in .*: amyloid"):
         read(frame, ["SUVR", "amyloid"])
     monkeypatch.setattr(limits, "FEATURES", 2)
     with pytest.raises(InputError, match="the limit is 2"):
@@ -252,7 +257,7 @@ def test_an_exported_table_reads_back_exactly(tmp_path, features, others):
 
 
 def test_the_regions_are_the_papers_57():
-    kinds = [(region.kind, region.paired) for region in REGIONS]
+    kinds = [(one.measure, len(one.sides)) for one in paper_features()]
     assert [kinds.count(kind) for kind in dict.fromkeys(kinds)] == [34, 14, 9]
-    labels = [label for region in REGIONS for label in region.labels]
+    labels = [label for one in paper_features() for label in one.anatomy.labels]
     assert len(set(labels)) == len(labels)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nipype_orgp.cohort import Cohort
+from tests.support import cohort_of
 
 FEATURES = [f"x{j}" for j in range(6)]
 SHIFTS = {"A": 0.0, "B": 1.5, "C": -2.0}
@@ -26,7 +26,7 @@ def people(n=300, seed=0, sites="AB"):
 
 
 def cohort(n=300, seed=0, **options):
-    return Cohort.of(*people(n, seed), **options)
+    return cohort_of(*people(n, seed), **options)
 
 
 def combat_input():

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from nipype_orgp import InputError, limits, load_model
-from nipype_orgp.cohort import Cohort
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.model import fit_model, model_text, save_model
+from nipype_orgp.model import fit_cohort, model_text, save_model
 from tests.model.studies import cohort
+from tests.support import cohort_of
 
 STORED = Path(__file__).with_name("stored")
 JSON = st.recursive(
@@ -21,7 +21,7 @@ JSON = st.recursive(
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model(cohort(site="site", covariates=["age", "sex"]))
+    return fit_cohort(cohort(site="site", covariates=["age", "sex"]))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def path(tmp_path_factory):
 )
 def test_a_loaded_model_predicts_exactly_as_the_fitted_one(n, options, path):
     features, sheet = simulate_people(n)
-    fitted = fit_model(Cohort.of(features, sheet, **options))
+    fitted = fit_cohort(cohort_of(features, sheet, **options))
     loaded = load_model(save_model(fitted, path))
     pd.testing.assert_frame_equal(
         loaded.predict(features, sheet), fitted.predict(features, sheet), check_exact=True
@@ -56,12 +56,12 @@ def test_every_released_format_gives_the_predictions_that_it_gave(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 999'), "version 999.*Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 999'), "version 999.*Upgrade"),
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: '{"ordinal": {}}', "not a nipype-orgp model"),
-        (lambda text: text.replace('"x0", ', ""), "pattern should be 5"),
-        (lambda text: text.replace('"x0", "x1"', '"x1", "x0"'), "checksum"),
+        (lambda text: text.replace('"pattern": [', '"pattern": [0.5, '), "pattern should be 6"),
+        (lambda text: text.replace('"x0"', '"y0"'), "checksum"),
     ],
 )
 def test_a_bad_file_is_named(model, path, change, message):

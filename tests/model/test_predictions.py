@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError, OrdinalGP
-from nipype_orgp.cohort import Cohort
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.model import fit_model
+from nipype_orgp.model import fit_cohort
 from tests.model.studies import cohort, people
+from tests.support import cohort_of
 
 FEATURES, SHEET = simulate_people(564)
 NEW, NEW_SHEET = simulate_people(4000, seed=1)
@@ -14,22 +14,27 @@ NEW, NEW_SHEET = simulate_people(4000, seed=1)
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model(Cohort.of(FEATURES.assign(freesurfer_version="7.4.1"), SHEET))
+    return fit_cohort(cohort_of(FEATURES.assign(freesurfer_version="7.4.1"), SHEET, head_size="icv"))
 
 
-def test_with_no_options_it_is_the_papers_model(model):
+def test_over_the_icv_it_is_the_papers_model(model):
     gp, predictions = OrdinalGP().fit(FEATURES, SHEET["group"]), model.predict(NEW)
+    score, sd = gp.predict_latent(NEW)
+    assert predictions["orchid"].to_numpy() == pytest.approx(score)
+    # The model holds three numbers in place of the covariance.
     assert predictions[[f"p_{name}" for name in gp.classes_]].to_numpy() == pytest.approx(
-        gp.predict_proba(NEW)
+        gp.predict_proba(NEW), abs=0.02
     )
-    assert predictions["orchid_sd"].to_numpy() == pytest.approx(gp.predict_latent(NEW)[1])
-    assert list(predictions["predicted"]) == list(gp.predict(NEW))
+    assert np.abs(predictions["orchid_sd"] / sd - 1).mean() < 0.1
+    assert (predictions["predicted"] == gp.predict(NEW)).mean() > 0.995
 
 
 def test_columns_are_found_by_name(model):
     shuffled = NEW[NEW.columns[::-1]].assign(note="text")
     pd.testing.assert_frame_equal(model.predict(shuffled), model.predict(NEW), check_exact=True)
-    with pytest.raises(InputError, match=r"needs Hippocampus_volume.*Did you mean 'hippocampus_vol'"):
+    with pytest.raises(
+        InputError, match=r"Hippocampus_volume.*Did you mean 'hippocampus_vol'.*The model needs"
+    ):
         model.predict(NEW.rename(columns={"Hippocampus_volume": "hippocampus_vol"}))
 
 
@@ -61,7 +66,7 @@ def test_the_class_range_covers_every_class_nine_times_in_ten(n):
     covered = []
     for seed in range(12):
         features, sheet = people(900, seed=100 + seed)
-        predictions = fit_model(cohort(n, seed)).predict(features)
+        predictions = fit_cohort(cohort(n, seed)).predict(features)
         low, best, high = (predictions[name].astype(int) for name in ("class_low", "predicted", "class_high"))
         assert ((low <= best) & (best <= high)).all()
         stage = sheet["group"].to_numpy()
@@ -73,14 +78,14 @@ def test_the_class_range_covers_every_class_nine_times_in_ten(n):
 def test_flags(model):
     scans = NEW[:4].assign(freesurfer_version=["7.1.0", "6", "", "7"], flags=["", "asymmetry", "", ""])
     scans.iloc[2, scans.columns.get_loc("cuneus_thickness")] = 4.5
-    assert list(model.predict(scans)["flags"]) == ["", "asymmetry;other-version", "outlier", ""]
+    assert list(model.predict(scans)["flags"]) == ["", "asymmetry;other-version", "implausible;outlier", ""]
     assert model.predict(scans.drop(columns="flags"))["flags"][2] == "implausible;outlier"
     assert (model.predict(NEW[NEW_SHEET["group"] == "AD"])["flags"] != "").mean() < 0.05
 
 
 @pytest.mark.parametrize(
     ("pattern", "factor", "message"),
-    [("thickness", 900, "surface area"), ("volume", 1.5e6, "units"), ("entorhinal", np.nan, "no thickness")],
+    [("thickness", 900, "surface area"), ("volume", 100, "units"), ("entorhinal", np.nan, "no thickness")],
 )
 def test_values_that_cannot_be_real_are_never_scored(model, pattern, factor, message):
     with pytest.raises(InputError, match=f"sim-0002 .*{message}"):
@@ -90,7 +95,7 @@ def test_values_that_cannot_be_real_are_never_scored(model, pattern, factor, mes
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda table: table.assign(x1=table["x1"] * 1000), "x1 is [0-9,]+ SDs from the training mean"),
+        (lambda table: table.assign(x1=table["x1"] * 1000), "its x1 is .* convert it to that unit"),
         (lambda table: table.assign(age=table["age"] * 12), "covariates are in the training set's units"),
         (lambda table: table[:1].assign(age=999), "has no age"),
         (lambda table: table.assign(x1="?"), "no number for x1"),
@@ -100,7 +105,7 @@ def test_values_that_cannot_be_real_are_never_scored(model, pattern, factor, mes
 def test_any_features_in_other_units_are_never_scored(change, message):
     features, sheet = people(3, seed=1)
     with pytest.raises(InputError, match=message):
-        fit_model(cohort(covariates=["age", "sex"])).predict(change(features.join(sheet)))
+        fit_cohort(cohort(covariates=["age", "sex"])).predict(change(features.join(sheet)))
 
 
 def test_the_other_atlas_is_refused(model):
@@ -114,7 +119,7 @@ def test_blocks_share_the_score_by_their_signal():
         **{f"n{j}": row for j, row in enumerate(np.random.default_rng(5).normal(size=(30, 300)))}
     )
     csf = features[[]].assign(tau=sheet["group"] + np.random.default_rng(6).normal(size=300))
-    model = fit_model(Cohort.of(features, sheet, extra={"csf": csf, "noise": noise}))
+    model = fit_cohort(cohort_of(features, sheet, extra={"csf": csf, "noise": noise}))
     shares = model.block_shares().set_index("block")["share"]
     assert shares.sum() == pytest.approx(1)
     assert shares["noise"] < 0.05 < 0.3 < shares["csf"]

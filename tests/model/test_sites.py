@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
-from nipype_orgp.cohort import Cohort
-from nipype_orgp.model import Design, fit_model, fit_pipeline
+from nipype_orgp.model import Design, Layout, fit_cohort, fit_pipeline
 from nipype_orgp.model.sites import fit_harmoniser
 from tests.model.studies import FEATURES, cohort, combat_input, people
+from tests.support import cohort_of
 
 # From neuroHarmonize 2.5.2 on combat_input(): gamma_star * sqrt(var_pooled), and sqrt(delta_star).
 REFERENCE_SHIFT = [
@@ -25,13 +25,13 @@ REFERENCE_SCALE = [
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model(cohort(site="site", covariates=["age"]))
+    return fit_cohort(cohort(site="site", covariates=["age"]))
 
 
 def test_shifts_and_scales_are_combats():
     X, site, stage, age = combat_input()
     fitted = fit_harmoniser(
-        Design(X, stage, age[:, None], site, ("a", "b", "c"), np.zeros(5, int), ("0", "1"))
+        X, Design(X, stage, age[:, None], site, ("a", "b", "c"), Layout(()), ("0", "1"), np.ones(45))
     )
     assert fitted.shift == pytest.approx(np.array(REFERENCE_SHIFT), abs=5e-5)
     assert fitted.scale == pytest.approx(np.array(REFERENCE_SCALE), abs=5e-5)
@@ -39,7 +39,7 @@ def test_shifts_and_scales_are_combats():
 
 def test_the_disease_survives_though_it_goes_with_site():
     design = Design.of(cohort(6000, site="site", covariates=["age"]))
-    X = fit_harmoniser(design).transform(design)
+    X = fit_harmoniser(design.X, design).transform(design.X, design)
     terms = np.c_[np.ones(6000), design.stages, design.covariates, design.sites]
     _, stage, _, site = np.linalg.lstsq(terms, X.mean(axis=1))[0]
     assert stage == pytest.approx(-0.6, abs=0.04)
@@ -47,7 +47,7 @@ def test_the_disease_survives_though_it_goes_with_site():
 
 
 def test_covariates_are_learnt_from_controls_alone():
-    design = Design.of(Cohort.of(*people(6000, sites="A"), covariates=["age", "sex"]))
+    design = Design.of(cohort_of(*people(6000, sites="A"), covariates=["age", "sex"]))
     slopes = fit_pipeline(design).slopes
     assert slopes[0].mean() == pytest.approx(-0.05, abs=0.005)  # all three classes together give -0.085
     changed = replace(design, X=design.X + (design.stages > 0)[:, None] * design.covariates[:, :1])
@@ -69,7 +69,7 @@ def test_an_unseen_site_is_refused_with_the_remedy(model):
 
 @pytest.mark.parametrize("trained_at", ["AB", "A"])
 def test_adapting_puts_a_new_site_on_the_training_scale(trained_at):
-    model = fit_model(Cohort.of(*people(1500, sites=trained_at), site="site", covariates=["age"]))
+    model = fit_cohort(cohort_of(*people(1500, sites=trained_at), site="site", covariates=["age"]))
     features, sheet = people(900, seed=1, sites="C")
     controls = sheet["group"] == 0
     adapted = model.adapt(features[controls][:100], sheet)
@@ -93,13 +93,13 @@ def test_a_site_that_is_a_class_is_an_error():
     features, sheet = people()
     sheet.loc[sheet["group"] == 2, "site"] = "Clinic"
     with pytest.raises(InputError, match="Clinic cannot be told apart from a class"):
-        fit_model(Cohort.of(features, sheet, site="site"))
+        fit_cohort(cohort_of(features, sheet, site="site"))
 
 
 def test_tiny_sites_and_constant_features_are_harmless():
     features, sheet = people()
     sheet.iloc[:3, sheet.columns.get_loc("site")] = ["one", "two", "two"]
     features[FEATURES[0]] = 0.1
-    model = fit_model(Cohort.of(features, sheet, site="site", covariates=["age"]))
+    model = fit_cohort(cohort_of(features, sheet, site="site", covariates=["age"]))
     assert np.corrcoef(model.predict(features, sheet)["orchid"], sheet["group"])[0, 1] > 0.5
     assert model.weights()["weight"][0] == 0

@@ -2,14 +2,14 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError, load_model, read_features
-from nipype_orgp.cohort import Cohort
 from nipype_orgp.demo import simulate_people
-from nipype_orgp.model import fit_model, save_model
+from nipype_orgp.model import fit_cohort, save_model
 from nipype_orgp.options import Evaluation, Study
 from nipype_orgp.steps.adapt import adapt_model
 from nipype_orgp.steps.fit import fit_study
 from nipype_orgp.steps.predict import predict_scans
 from tests.model.studies import people
+from tests.support import cohort_of
 
 
 def write(folder, name, features, sheet):
@@ -69,7 +69,7 @@ def test_the_test_cohort_is_not_trained_on(tmp_path):
 def test_python_flags_what_the_command_flags(tmp_path, real_data):
     features, sheet = simulate_people(200)
     model = save_model(
-        fit_model(Cohort.of(features.assign(freesurfer_version="7"), sheet)), tmp_path / "m.json"
+        fit_cohort(cohort_of(features.assign(freesurfer_version="7"), sheet)), tmp_path / "m.json"
     )
     out = predict_scans(model, [real_data / "subjects"], tmp_path / "p.tsv")
     expected = pd.read_csv(out, sep="\t", keep_default_na=False)["flags"].tolist()

@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from nipype_orgp.report import write_personal_pages
 from nipype_orgp.steps.evaluate import evaluate_study
 from nipype_orgp.steps.fit import fit_study
 from nipype_orgp.steps.maps import export_maps
+from nipype_orgp.steps.reading import read_study
 from nipype_orgp.steps.report import write_report
 from nipype_orgp.tables import write_table
 
@@ -67,12 +68,12 @@ class Run:
         return json.loads((self.folder / "metrics.json").read_bytes())
 
     def report(self, out=None, **changes):
+        lenient = replace(self.study, skip_invalid=True)
         arguments = {
             "model_file": self.folder / "model.json",
             "evaluation_dir": self.folder,
             "maps_dir": self.folder,
-            "features_file": self.folder / "features.tsv",
-            "study": self.study,
+            "cohort": read_study([self.folder / "features.tsv"], lenient, self.evaluation)[1],
             "evaluation": self.evaluation,
         }
         return write_report(out or self.folder / "report.html", **arguments | changes)
@@ -81,8 +82,9 @@ class Run:
         """Write pages for new simulated scans, one per value of `columns`. Also return the predictions."""
         table = simulate_people(len(columns["participant_id"]), seed=9)[0].reset_index()
         table = table.assign(age=70.0, sex="F", site="A1", **{"csf:tau": 1.0}, **columns)
-        table, _ = self.model.admit(table)
-        predictions = self.model.score(table, prevalence)
+        cohort = self.model.complete(self.model.read(table), (None, {}))
+        table = cohort.table
+        predictions = self.model.score(cohort, prevalence)
         times = pd.Series(years or 0, index=table.index, dtype=float)
         pages = write_personal_pages(
             folder, model=self.model, table=table, predictions=predictions, years=times, prevalence=prevalence

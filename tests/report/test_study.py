@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -141,7 +140,7 @@ def test_wrong_inputs_are_refused(volumes, seven, tmp_path):
         volumes.report(tmp_path / "report.html", evaluation_dir=tmp_path)
     sheet = shutil.copy(volumes.study.participants, tmp_path / "sheet.tsv")
     with pytest.raises(InputError, match="overwrite an input"):
-        volumes.report(sheet, study=replace(volumes.study, participants=sheet))
+        volumes.report(sheet, inputs=[sheet])
     assert [path.name for path in tmp_path.iterdir()] == ["sheet.tsv"]
 
 
@@ -169,10 +168,10 @@ def test_lists_of_people_stay_short_and_count_everyone():
     excluded = [Exclusion(f"s{k}", f"its ICV is {k % 3000}") for k in range(60_000)]
     metrics = {
         "cohort": {"unlisted": [f"u{k}" for k in range(9000)]},
-        "sites": {"unscored": {"X": ["x1"]}, "adapted": {"Y": 10}},
+        "sites": {"unadapted": {"X": 1}, "adapted": {"Y": 10}},
     }
     tallies = sample.left_out(metrics, excluded)
-    assert sum(one.n for one in tallies) == 69_011
+    assert sum(one.n for one in tallies) == 69_010
     assert sum(len(one.text + one.who) for one in tallies) < 10_000
 
 
@@ -188,5 +187,5 @@ def test_lists_of_people_stay_short_and_count_everyone():
     ],
 )
 def test_folders_are_cut_from_messages(message, shown):
-    metrics = {"cohort": {"unlisted": []}, "sites": {"unscored": {}, "adapted": {}}}
+    metrics = {"cohort": {"unlisted": []}, "sites": {"unadapted": {}, "adapted": {}}}
     assert sample.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)

@@ -6,25 +6,29 @@ import re
 import numpy as np
 import pandas as pd
 
+from ..atlases import feature_named
+from ..freesurfer.sessions import BASELINE, ScanName
 from ..tables import Table, name_key
-from .sessions import BASELINE, ScanName
-from .spellings import measure_named
+from .columns import read_columns
+from .measurements import Measurements, Request
 
 logger = logging.getLogger(__name__)
 
-_CODE = re.compile(r"ST\d+(?:TA|SV|CV)(?:_UCSF.*)?", re.IGNORECASE)
+READS, RANK = Table, 30
+
+_CODE = re.compile(r"ST\d+(?:TA|SA|SV|CV)(?:_UCSF.*)?", re.IGNORECASE)
 _SUFFIX = re.compile(r"_UCSFFS([XL]).*", re.IGNORECASE)
 _NOT_A_VISIT = ("", "nv", "f", "-4", "-1")
 _QUALITY = {"pass": 0, "partial": 1, "": 2}  # anything else has failed
 _FAILED = len(_QUALITY)
 
 
-def is_adni(table: Table) -> bool:
+def claims(table: Table) -> bool:
     return any(map(_CODE.fullmatch, table.header))
 
 
-def tidy_adni(table: Table) -> tuple[Table, list[ScanName], dict[str, list[str]]]:
-    """Return the best row of each visit under plain names, whose scan each is, and the notes on it."""
+def read(table: Table, request: Request) -> Measurements:
+    """Read the best row of each visit."""
     table, stream = _one_stream(table)
     sessions = pd.Series("", index=table.cells.index, dtype=object)
     codes = [code for name in ("VISCODE", "VISCODE2") if any(code := _text(table, name).str.lower())]
@@ -36,7 +40,7 @@ def tidy_adni(table: Table) -> tuple[Table, list[ScanName], dict[str, list[str]]
     rows["qc"] = _text(table, "OVERALLQC").replace(["-4", "-1"], "")
     rows["quality"] = rows["qc"].map(name_key).map(_QUALITY).fillna(_FAILED)
     # A comparison with NaN is false, so this finds the blanks as well as -1 and -4.
-    gaps = [~(table.try_numbers(name)[0] >= 0) for name in table.cells if measure_named(name)]
+    gaps = [~(table.try_numbers(name)[0] >= 0) for name in table.cells if feature_named(name)]
     rows["gaps"] = sum(gaps)
     rows["empty"] = (rows["gaps"] == len(gaps)) & bool(gaps)
     rows["stray"] = sessions.isin(_NOT_A_VISIT) & bool(codes)
@@ -61,7 +65,7 @@ def tidy_adni(table: Table) -> tuple[Table, list[ScanName], dict[str, list[str]]
     )
     flags = np.where(rows["quality"] == _QUALITY["partial"], "partial-qc", "")
     names = [ScanName(*scan, stream) for scan in zip(rows["id"], rows["session"], strict=True)]
-    return table.take(rows.index), names, {"fault": faults.tolist(), "flags": flags.tolist()}
+    return read_columns(table.take(rows.index), names, request, fault=faults.tolist(), flags=flags.tolist())
 
 
 def _text(table: Table, name: str) -> pd.Series:

@@ -1,0 +1,31 @@
+from .cohort import (
+    PREDICTORS as PREDICTORS,
+    Cohort as Cohort,
+    Variable as Variable,
+    column_or_blank as column_or_blank,
+    names_by_block as names_by_block,
+    names_in_role as names_in_role,
+)
+from .joining import (
+    described as described,
+    join as join,
+    read_labels as read_labels,
+    read_sheets as read_sheets,
+)
+from .scans import (
+    Sources as Sources,
+    as_list as as_list,
+    read_features as read_features,
+    read_for_model as read_for_model,
+    read_scans as read_scans,
+)
+from .study import load_cohort as load_cohort, load_study as load_study
+from .timeline import visit_years as visit_years
+from .values import (
+    categories as categories,
+    match_class as match_class,
+    measurements as measurements,
+    missing_codes as missing_codes,
+    spelling_key as spelling_key,
+)
+from .visits import label_visits as label_visits

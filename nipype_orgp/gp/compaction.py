@@ -1,0 +1,64 @@
+"""A posterior that can be shared. The full covariance tells who was trained on; three numbers do not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .likelihood import Array, Indices, derivatives, edges, log_probability
+from .posterior import ExactPosterior, Posterior
+from .training import rotate
+
+#: Three coefficients are pinned down by this many subjects.
+SAMPLE = 1_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompactPosterior(Posterior):
+    """var f = c_0 + c_1 (w'z)^2 + c_2 sum_j (sd_j z_j)^2"""
+
+    weight_sd: Array  # (d,)
+    variance_terms: Array  # (3,)
+
+    @property
+    def coef_sd(self) -> Array:
+        return self.weight_sd
+
+    def latent(self, Z: Array) -> tuple[Array, Array]:
+        f = np.einsum("ij,j->i", Z, self.coef)
+        return f + self.weights[-1], np.einsum("ij,j->i", _terms(Z, f, self.weight_sd), self.variance_terms)
+
+
+def compact(exact: ExactPosterior, Z: Array, stages: Indices, pairs: Indices) -> CompactPosterior:
+    """Fit the three numbers to the leave-one-out variances of the training subjects Z.
+
+        var_-i = h_i / (1 - W_i h_i),      h_i = x_i'S x_i
+
+    `exact` is over `rotate(Z, pairs)`, and the result over Z itself.
+    """
+    mean, leverage = exact.latent(rotate(Z, pairs))
+    z = edges(exact.thresholds)[np.stack((stages, stages + 1))] - mean
+    held_out = leverage / np.maximum(1 - derivatives(z, log_probability(z)).W * leverage, 1e-6)
+
+    weights = rotate(exact.weights, pairs)
+    sd = np.sqrt(exact.variance(rotate(np.eye(len(weights))[:-1], pairs))) if pairs.size else exact.coef_sd
+    # Probabilities depend on 1 + var, so that is what errors are relative to.
+    A, target = _terms(Z, mean - weights[-1], sd) / (1 + held_out)[:, None], held_out / (1 + held_out)
+    terms, free = np.zeros(3), np.ones(3, dtype=bool)
+    while free.any():
+        terms[free] = np.linalg.lstsq(A[:, free], target)[0]
+        if terms.min() >= 0:
+            break
+        free[terms.argmin()], terms[terms.argmin()] = False, 0
+    return CompactPosterior(
+        weights=weights,
+        prior_variance=exact.prior_variance,
+        thresholds=exact.thresholds,
+        class_counts=exact.class_counts,
+        log_evidence=exact.log_evidence,
+        weight_sd=sd,
+        variance_terms=terms,
+    )
+
+
+def _terms(Z: Array, f: Array, sd: Array) -> Array:
+    return np.column_stack((np.ones(len(Z)), f * f, np.einsum("ij,j->i", Z * Z, sd * sd)))

@@ -1,0 +1,36 @@
+"""features.tsv, whose IDs and notes are final."""
+
+from dataclasses import replace
+
+from ..errors import InputError
+from ..freesurfer.sessions import ScanName
+from ..tables import Table
+from .columns import atlas_named, read_columns
+from .measurements import DESCRIPTORS, NOTES, Measurements, Request
+
+READS, RANK = Table, 20
+
+
+def claims(table: Table) -> bool:
+    return all(table.find(name) for name in ("participant_id", "freesurfer_version", "flags"))
+
+
+def read(table: Table, request: Request) -> Measurements:
+    def text(name: str, default: str = "") -> list[str]:
+        return [cell or default for cell in table.text(name)] if table.find(name) else [default] * len(table)
+
+    sessions = table.cells[column] if (column := table.find("session_id")) else text("session_id")
+    names = list(map(ScanName, table.ids, sessions, text("stream", "cross")))
+    # `orgp features`, which always writes the ICV, leaves the atlas out if it is Desikan-Killiany.
+    unstated = "dk" if table.find("icv") else None
+    atlases = {atlas_named(title) if title else unstated for title in set(text("atlas"))}
+    if len(atlases) > 1:
+        raise InputError(f"{table.path} mixes two atlases, whose regions have different borders. Keep one.")
+    notes = {name: text(name) for name in NOTES if name not in ("scan_date", "fault") and table.find(name)}
+    request = replace(request, others=None) if request.is_default else request
+    measured = read_columns(table, names, request, atlas=next(iter(atlases), None), **notes)
+
+    # What follows the descriptors was pasted in later, and is more likely a clinical score than a feature.
+    columns = list(table.cells)
+    pasted = columns[max(columns.index(found) for name in DESCRIPTORS if (found := table.find(name))) :]
+    return replace(measured, final=[one for one in measured.columns if one.atlas or one.name not in pasted])

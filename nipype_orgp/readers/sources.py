@@ -1,0 +1,62 @@
+"""Handing each source to the reader that claims it."""
+
+import os
+import pkgutil
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from ..errors import InputError, listing
+from ..freesurfer.folders import read_start, require_subjects
+from ..output import PathLike
+from ..tables import read_table
+from .columns import TEXT_COLUMNS
+from .frame import frame_table
+from .measurements import Measurements, Reader, Request
+
+Source: TypeAlias = PathLike | pd.DataFrame
+
+
+@cache
+def readers() -> list[Reader]:
+    names = (module.name for module in pkgutil.iter_modules([os.path.dirname(__file__)]))
+    modules: list[Any] = [import_module(f".{name}", __package__) for name in names]
+    return sorted((module for module in modules if hasattr(module, "READS")), key=lambda module: module.RANK)
+
+
+def read_sources(sources: Sequence[Source], request: Request) -> list[Measurements]:
+    """Read the subjects' folders, and then each table."""
+    if not len(sources):
+        raise InputError("No source was given. Name a SUBJECTS_DIR, a subject's folder or a table.")
+    paths = dict.fromkeys(_owner(one) for one in sources if not isinstance(one, pd.DataFrame))
+    directories = [path for path in paths if os.path.isdir(path)]
+    claimed = defaultdict(list)
+    for folder in dict.fromkeys(folder for path in directories for folder in require_subjects(path)):
+        claimed[_reader_of(folder)].append(folder)
+    where = listing(directories, 3)
+    parts = [replace(reader.read(folders, request), where=where) for reader, folders in claimed.items()]
+    # One at a time, so that each table's text is freed as soon as it is read.
+    tables = (read_table(path, keep_text=TEXT_COLUMNS) for path in paths if path not in directories)
+    frames = (frame_table(one) for one in sources if isinstance(one, pd.DataFrame))
+    parts += [_reader_of(table).read(table, request) for kind in (tables, frames) for table in kind]
+    if not any(len(part.scans) for part in parts):
+        where = listing((part.where for part in parts), 3)
+        raise InputError(f"{where} holds no scan, or only longitudinal templates. Name the scans themselves.")
+    return parts
+
+
+def _reader_of(source: object) -> Reader:
+    return next(one for one in readers() if isinstance(source, one.READS) and one.claims(source))
+
+
+def _owner(path: PathLike) -> PathLike:
+    """A stats file stands for the subject whose folder it is in."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A source is a path, or a DataFrame with named columns; got {type(path).__name__}.")
+    is_stats = os.fspath(path).endswith(".stats") and read_start(path, 1) == b"#"
+    return os.path.dirname(os.path.abspath(path)) if is_stats else path
