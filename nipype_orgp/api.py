@@ -53,7 +53,7 @@ class StudyResults:
         return evaluation_html(self.metrics, self.all_predictions)
 
 
-def fit_model(features: Sources, participants: TableSource = None, **options: Any) -> Model:
+def fit_model(features: Sources, /, participants: TableSource = None, **options: Any) -> Model:
     """Train the model that `orgp fit` does.
 
     Parameters
@@ -63,7 +63,8 @@ def fit_model(features: Sources, participants: TableSource = None, **options: An
     participants : DataFrame or path, optional
         Each person's ID, label and other columns. By default `features` has those too.
     **options
-        The options of `orgp fit` by their names, such as `covariates=["age"]` and `site="site"`.
+        The options of `orgp fit` by their names, such as `covariates=["age"]` and `site="site"`. The
+        keyword `features` is the option, as in `features="thickness,area"`.
 
     Returns
     -------
@@ -79,7 +80,7 @@ def fit_model(features: Sources, participants: TableSource = None, **options: An
     return fit_training_set(cohort, Training.among(options))
 
 
-def evaluate_model(features: Sources, participants: TableSource = None, **options: Any) -> StudyResults:
+def evaluate_model(features: Sources, /, participants: TableSource = None, **options: Any) -> StudyResults:
     """Measure the model on held-out people, as `orgp evaluate` does.
 
     Parameters

@@ -112,10 +112,16 @@ class StagingClassifier(OrdinalClassifier):
 
 
 def _numbered(X: Any) -> pd.DataFrame:
-    """Make each row a person of its own. Distinct IDs are kept, so that the model is the commands' own."""
+    """Keep the IDs if they tell the rows apart. Otherwise, as in a bootstrap sample, each row is a person."""
     frame = with_ids(X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x"))
-    ids = frame.get("participant_id")
-    if ids is None or not ids.is_unique or pd.api.types.is_integer_dtype(ids):
-        ids = [f"row {row:0{len(str(len(frame)))}d}" for row in range(len(frame))]
     keys = [name for name in frame if id_rank(name) is not None or name in ("session_id", "stream")]
-    return frame.drop(columns=keys).assign(participant_id=ids)
+    if (
+        "participant_id" in keys
+        and frame["participant_id"].dtype.kind not in "iuf"
+        and not frame.duplicated(keys).any()
+    ):
+        return frame
+    width = len(str(len(frame)))
+    return frame.drop(columns=keys).assign(
+        participant_id=[f"row{row:0{width}d}" for row in range(len(frame))]
+    )

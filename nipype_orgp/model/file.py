@@ -44,17 +44,17 @@ def save_model(model: Model, path: PathLike) -> Path:
 
 def model_text(model: Model) -> str:
     """Return the text of model.json: a line for each of its parts."""
-    if (others := model.class_counts.sum() - model.class_counts.max()) < limits.FEWEST_PEOPLE:
-        raise InputError(
-            f"Only {others} of the training set are outside {model.classes[model.class_counts.argmax()]}, so "
-            f"the weights would give their scans away. A model is saved from {limits.FEWEST_PEOPLE} or more."
-        )
-    steps = _plain(model.pipeline)
     if isinstance(model.pipeline.posterior, ExactPosterior):
         logger.warning(
             "This model comes from a file of format 1, and keeps its covariance, which can show who was "
             "trained on. Fit it again before you share it."
         )
+    elif (others := model.class_counts.sum() - model.class_counts.max()) < limits.FEWEST_PEOPLE:
+        raise InputError(
+            f"Only {others} of the training set are outside {model.classes[model.class_counts.argmax()]}, so "
+            f"the weights would give their scans away. A model is saved from {limits.FEWEST_PEOPLE} or more."
+        )
+    steps = _plain(model.pipeline)
     contents = {
         **{key: _plain(getattr(model, key)) for key in ("classes", "provenance")},
         "features": _plain(model.layout.features),

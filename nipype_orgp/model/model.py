@@ -32,7 +32,7 @@ from .design import Design, Layout
 from .pipeline import Pipeline
 from .ranges import Range
 from .reference import QUANTILES, class_range
-from .validation import WITHHELD, exclude_unscorable, model_flags, note_batch
+from .validation import WITHHELD, exclude_extrapolated, exclude_unscorable, model_flags, note_batch
 
 logger = logging.getLogger(__name__)
 
@@ -183,7 +183,7 @@ class Model:
         --------
         >>> model.adapt(features[sheet["group"] == "CTL"], sheet).save("adapted.json")  # doctest: +SKIP
         """
-        return adapt_cohort(self, self._usable(controls, participants, options, new_sites=True), reference)
+        return adapt_cohort(self, self._usable(controls, participants, options, to_adapt=True), reference)
 
     def save(self, path: PathLike) -> Path:
         """Write the model to `path` as JSON, atomically, and return the path. `load_model` reads it."""
@@ -248,9 +248,10 @@ class Model:
             sources, self.layout.features[self.layout.scan], self.layout.head_size, self.variables
         )
 
-    def complete(self, scans: Cohort, sheets: tuple[Any, Any], *, new_sites: bool = False) -> Cohort:
-        """Join what `read_sheets` read to the scans, and exclude those that cannot be scored."""
-        return exclude_unscorable(self, join(scans, self.variables, *sheets), new_sites=new_sites)
+    def complete(self, scans: Cohort, sheets: tuple[Any, Any], *, to_adapt: bool = False) -> Cohort:
+        """Join what `read_sheets` read to the scans, and exclude those that cannot be used."""
+        cohort = exclude_unscorable(self, join(scans, self.variables, *sheets), new_sites=to_adapt)
+        return exclude_extrapolated(self, cohort) if to_adapt else cohort
 
     def design(self, cohort: Cohort) -> Design:
         design = Design.of(cohort, self.layout, self.variables)
@@ -329,12 +330,12 @@ class Model:
         participants: TableSource,
         options: Mapping[str, Any],
         *,
-        new_sites: bool = False,
+        to_adapt: bool = False,
     ) -> Cohort:
         if isinstance(features, Cohort):
             return features
         sheets = Sheets(participants=participants, **options)
-        cohort = self.complete(self.read(features), read_sheets(sheets), new_sites=new_sites)
+        cohort = self.complete(self.read(features), read_sheets(sheets), to_adapt=to_adapt)
         cohort.refuse_unusable(skip_invalid=sheets.skip_invalid)
         cohort.note_excluded()
         return cohort

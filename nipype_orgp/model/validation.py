@@ -55,6 +55,23 @@ def exclude_unscorable(model: Model, cohort: Cohort, *, new_sites: bool = False)
     return cohort.without(dict(reversed(list(_other_units(model, cohort)))))
 
 
+def exclude_extrapolated(model: Model, controls: Cohort) -> Cohort:
+    """Exclude those whose covariates cannot be allowed for: the error would be taken for the scanner's."""
+    reasons = {
+        row: "its {} is far outside the training range, {:.3g} to {:.3g}".format(
+            name, *model.ranges[name][:2]
+        )
+        for name, far in _far_covariates(model, controls).items()
+        for row in np.flatnonzero(far).tolist()
+    }
+    return controls.without(reasons)
+
+
+def _far_covariates(model: Model, cohort: Cohort) -> dict[str, np.ndarray]:
+    numbers = (name for name in model.covariates if name in model.ranges)
+    return {name: model.ranges[name].far_outside(cohort.table[name].to_numpy()) for name in numbers}
+
+
 def _unknown_levels(model: Model, cohort: Cohort, new_sites: bool) -> Iterator[tuple[int, str]]:
     for one in model.variables:
         if one.levels is None or (one.role == "site" and new_sites):
@@ -98,11 +115,6 @@ def model_flags(model: Model, cohort: Cohort, Z: Array) -> dict[str, np.ndarray]
     rms_limit = _OUTLIER_RMS + 2.5 / np.sqrt(Z.shape[1])  # the mean of a few features is noisier
     versions, programs = model.provenance["freesurfer_versions"], model.provenance["programs"]
     major = np.array(list(map(major_version, cohort.note("freesurfer_version"))), dtype=str)
-    is_far = [
-        model.ranges[name].far_outside(cohort.table[name].to_numpy())
-        for name in model.covariates
-        if name in model.ranges
-    ]
     return {
         "outlier": (np.sqrt(np.mean(left**2, axis=1)) > rms_limit)
         | (np.abs(left).max(axis=1, initial=0) > _OUTLIER_ONE)
@@ -110,7 +122,9 @@ def model_flags(model: Model, cohort: Cohort, Z: Array) -> dict[str, np.ndarray]
         "other-version": ~np.isin(major, ["", *versions]) & bool(versions),
         "unadapted": ~cohort.note(model.site or "").isin(model.sites or [""]).to_numpy(),
         "other-program": ~cohort.note("program").isin(["", *programs]).to_numpy() & ("" not in programs),
-        "covariate-range": np.any([np.zeros(len(Z), dtype=bool), *is_far], axis=0),
+        "covariate-range": np.any(
+            [np.zeros(len(Z), dtype=bool), *_far_covariates(model, cohort).values()], axis=0
+        ),
     }
 
 

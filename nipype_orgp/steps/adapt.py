@@ -52,7 +52,7 @@ def adapt_model(model_file: PathLike, sources: Sequence[PathLike], out: PathLike
     names = {spelling_key(name) for name in (reference, *model.provenance["class_values"].get(reference, ()))}
     labels = read_labels(scans.table, sheet, settings.label or model.provenance["label"])
     is_control = np.array([spelling_key(text) in names for text in labels], dtype=bool)
-    controls = model.complete(scans.take(is_control), (sheet, extra), new_sites=True)
+    controls = model.complete(scans.take(is_control), (sheet, extra), to_adapt=True)
     excluded, usable = sorted(controls.excluded), len(controls) + (~is_control).sum()
     refuse_unusable(excluded, usable=usable, where=scans.where, skip_invalid=settings.skip_invalid)
     if few := _too_few(model, scans, controls, sheet):

@@ -9,14 +9,12 @@ from pathlib import Path
 
 import pytest
 
-import nipype_orgp
-from nipype_orgp import interfaces
-from nipype_orgp.cli import main
-from nipype_orgp.workflows import init_study_wf, predict, study
+from docs.reference import generate
+from nipype_orgp.workflows import init_study_wf
 from tests.cli.support import succeed
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^ *\$ ((?:.*\\\n)*.*)", re.MULTILINE)
 
@@ -68,42 +66,14 @@ def test_links_lead_to_files(page):
     assert not [target for target in targets if not (page.parent / target).exists()]
 
 
-@pytest.mark.parametrize("command", main.commands)
-def test_the_command_line_reference_names_every_option(command):
-    reference = text("docs/cli.md")
-    assert f"[`{command}`]" in reference
-    named = set(re.findall(r"--[a-z][\w-]*", reference))
-    options = [one for one in main.commands[command].params if one.param_type_name == "option"]
-    assert not [one.opts for one in options if not one.hidden and named.isdisjoint(one.opts)]
-
-
-def test_the_command_line_reference_names_no_other_option():
-    known = {name for one in main.commands.values() for param in one.params for name in param.opts}
-    assert set(re.findall(r"`(--[a-z][\w-]*)", text("docs/cli.md"))) <= {*known, "--help", "--version"}
-
-
-def test_the_nipype_reference_names_every_input_and_output():
-    reference = text("docs/nipype.md")
-    for group, members in re.findall(r"^- (STUDY|EVALUATION) is (.*)", reference, re.MULTILINE):
-        reference = reference.replace(group, members)
-    rows = {
-        name: set(re.findall(r"`(\w+)`", row))
-        for name, row in re.findall(r"^\| `(\w+)`(.*)", reference, re.M)
-    }
-    for name in set(interfaces.__all__) - {"ReconAll", "Samseg", "AsegStats2Table", "AparcStats2Table"}:
-        interface = getattr(interfaces, name)
-        assert rows[name] == {*interface.input_spec().get(), *interface.output_spec().get()}, name
-    assert rows["init_study_wf"] == {*study.INPUTS, *study.OUTPUTS}
-    assert rows["init_predict_wf"] == {*predict.INPUTS, *predict.OUTPUTS}
+def test_the_references_are_those_of_the_code():
+    stale = [path.name for path, page in generate.pages().items() if text(path) != page]
+    assert not stale, "run docs/reference/generate.py"
 
 
 def test_the_picture_of_the_workflow_has_its_nodes():
     drawn = re.findall(r">(\w+) \(\w+\)</text>", text("docs/images/study_wf.svg"))
     assert sorted(drawn) == sorted(init_study_wf().list_node_names())
-
-
-def test_the_python_reference_names_everything_public():
-    assert not [name for name in nipype_orgp.__all__ if f"`{name}" not in text("docs/python.md")]
 
 
 def test_the_file_reference_names_everything_that_a_run_writes(demo):
