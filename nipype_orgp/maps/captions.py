@@ -1,5 +1,8 @@
 """The words that go with each figure."""
 
+from collections.abc import Mapping
+
+from ..atlases import MEASURES
 from ..errors import listing
 from .placement import Placement
 from .weights import Weights
@@ -22,6 +25,24 @@ _GLASS = (
 _MOST_NAMED = 40
 
 
+def head_size_phrase(corrections: Mapping[str, str]) -> str:
+    """Say how each measure allows for head size: as a "share", by the "icv", or not at all, in "mm3"."""
+    measures: dict[str, list[str]] = {}
+    for measure, correction in corrections.items():
+        is_area = MEASURES[measure].power < 1
+        how = {
+            "share": "as log shares of their measured total",
+            "icv": "divided by the intracranial volume " + ("to the power 2/3" if is_area else "(V / ICV)"),
+            "mm3": f"in {MEASURES[measure].unit}, with no allowance for head size",
+        }[correction]
+        measures.setdefault(how, []).append(f"{MEASURES[measure].title}s")
+    return "; ".join(f"{_and(names)} {how}" for how, names in measures.items())
+
+
+def _and(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def captions(weights: Weights, placement: Placement) -> dict[str, str]:
     """Return the plain-text caption of each figure, by its file's stem."""
     notices = []
@@ -36,7 +57,13 @@ def captions(weights: Weights, placement: Placement) -> dict[str, str]:
             f"Not on the atlas, and shown in the bar chart only: {listing(chart_only, _MOST_NAMED)}"
             + (" (weights.tsv marks them all)." if len(chart_only) > _MOST_NAMED else ".")
         ]
-    layout = _layout(placement)
+    layout, meanings = _layout(placement), dict(MEANING)
+    if corrections := weights.head_size:
+        measured = {
+            measure: weights.pattern_of if how == "share" else how for measure, how in corrections.items()
+        }
+        meanings["weights"] += f" The weights are of {head_size_phrase(corrections)}."
+        meanings["pattern"] += f" The pattern is of {head_size_phrase(measured)}."
     bars = ["Features are ranked by the size of their weight; lines are 95% posterior intervals."]
     if weights.folds is not None:
         bars.append(
@@ -45,9 +72,9 @@ def captions(weights: Weights, placement: Placement) -> dict[str, str]:
             "vary less than new samples would."
         )
     return {
-        **{kind: " ".join([*notices, meaning, *layout, *off_atlas]) for kind, meaning in MEANING.items()},
-        "ranking": " ".join([*notices, *bars, *MEANING.values(), *off_atlas]),
-        "glass": " ".join([*notices, _GLASS, *MEANING.values()]),
+        **{kind: " ".join([*notices, meaning, *layout, *off_atlas]) for kind, meaning in meanings.items()},
+        "ranking": " ".join([*notices, *bars, *meanings.values(), *off_atlas]),
+        "glass": " ".join([*notices, _GLASS, *meanings.values()]),
     }
 
 
@@ -59,11 +86,7 @@ def _layout(placement: Placement) -> list[str]:
         regions = (
             "the supplied annotations" if placement.annot else f"the {drawn_on.title} regions of fsaverage5"
         )
-        what = (
-            f"{', '.join(titles[:-1])} and {titles[-1]} each have a panel,"
-            if titles[1:]
-            else f"{titles[0]} is"
-        )
+        what = f"{_and(titles)} " + ("each have a panel," if titles[1:] else "is")
         sentences.append(f"{what.capitalize()} drawn on {regions}; the medial wall is plain grey.")
         if atlas is not drawn_on and not placement.annot:
             merged = (

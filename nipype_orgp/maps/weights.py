@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ..atlases import Feature
+from ..atlases import FRACTION, Feature
 from ..errors import InputError, listing
 from ..output import PathLike
 from .placement import Placement
@@ -40,6 +40,10 @@ class Weights:
     simulated: bool = False
     has_signal: bool = True
     folds: pd.DataFrame | None = None  # a row per fold and a column per feature
+    #: How each measure that allows for head size does so: as a "share" of its total, or by the "icv".
+    head_size: dict[str, str] = field(default_factory=dict)
+    #: What stands in for the shares in the pattern: the measurements over the "icv", or in "mm3".
+    pattern_of: str = ""
     _placements: dict[str, Placement] = field(default_factory=dict)
 
     def values(self, kind: str) -> "pd.Series[float]":
@@ -74,26 +78,36 @@ def as_weights(source: Source, fold_weights: PathLike | pd.DataFrame | None = No
     if hasattr(model, "coef_sd_") and hasattr(model, "feature_names_in_"):
         table = pd.DataFrame({"weight": model.coef_, "weight_sd": model.coef_sd_}, model.feature_names_in_)
         features = {name: match_name(name) for name in table.index}
-        classes, simulated, has_signal = map(str, model.order_), False, model.has_signal_
+        weights = Weights(table, features, tuple(map(str, model.order_)), has_signal=model.has_signal_)
     elif hasattr(model, "feature_types"):
         table = model.weights().set_index("feature")[["weight", "weight_sd", "pattern", "block"]]
         # A column that no packaged atlas knows may still name a region, as of a user's own annotation.
         features = {
-            name: match_name(name) if one.block == "mri" and not one.measure else one
+            name: match_name(name) if one.of_scan and not one.measure else one
             for name, one in model.feature_types.items()
         }
-        classes, simulated, has_signal = model.classes, model.simulated, model.has_signal
+        weights = Weights(table, features, model.classes, model.simulated, model.has_signal)
+        weights = replace(weights, head_size=_head_size(model), pattern_of=model.pattern_of)
     else:
         raise InputError(
             f"Cannot draw this {type(source).__name__}. Give a model, its file, a dict of regions, or an "
             "estimator of this package that was fitted on a DataFrame with named columns."
         )
-    folds = None if fold_weights is None else _read_folds(fold_weights, list(table.index))
-    if folds is not None:
-        table = table.assign(
-            fold_sd=folds.std(), sign_stability=(np.sign(folds) == np.sign(table["weight"])).mean()
-        )
-    return Weights(table, features, tuple(classes), simulated, has_signal, folds)
+    if fold_weights is None or (folds := _read_folds(fold_weights, list(table.index))) is None:
+        return weights
+    stability = (np.sign(folds) == np.sign(table["weight"])).mean()
+    return replace(weights, table=table.assign(fold_sd=folds.std(), sign_stability=stability), folds=folds)
+
+
+def _head_size(model: "Model") -> dict[str, str]:
+    layout = model.layout
+    divided = (
+        one
+        for j, one in enumerate(layout.features)
+        if j in layout.areas or (one.is_standard and one.unit == FRACTION)
+    )
+    shares = (layout.features[columns[0]] for columns, _ in layout.shares)
+    return {one.measure: "icv" for one in divided} | {one.measure: "share" for one in shares}
 
 
 def _own_values(values: Values) -> Weights:

@@ -1,5 +1,6 @@
 """What contrasts and their sides are called. Classes with long names go by their number in the order."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from ..cohort.values import is_number
@@ -27,7 +28,8 @@ def span(result: Result, classes: Sequence[str]) -> str:
 
 
 def contrast_title(result: Result, contrast: Result) -> str:
-    if _by_number(result["counts"]):
+    # Its own title joins classes with "+", which would run into a name such as "CDR 1+".
+    if _by_number(result["counts"]) or not all(re.fullmatch(r"[\w.-]+", name) for name in result["counts"]):
         return f"{span(result, contrast['negative'])} v {span(result, contrast['positive'])}"
     return contrast["title"]
 

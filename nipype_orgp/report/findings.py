@@ -72,6 +72,27 @@ def comparisons(result: Result, baseline: Result) -> list[Comparison]:
     return found
 
 
+def simpler_models(result: Result) -> list[Result]:
+    """The baselines but "icv", which is the same model with the paper's correction for head size."""
+    return [baseline for name, baseline in result["baselines"].items() if name != "icv"]
+
+
+def head_size_finding(result: Result) -> str:
+    """Say how the two corrections for head size compare, if both were run."""
+    if "icv" not in result["baselines"]:
+        return ""
+    first = comparisons(result, result["baselines"]["icv"])[0]
+    outcome = {
+        "better": "did better than",
+        "worse": "did worse than",
+        "unclear": "did not clearly differ from",
+    }
+    return (
+        f"Shares of the measured brain {outcome[first.outcome]} the paper's division by intracranial volume: "
+        f"{with_interval(first.difference, first.key, True)} in {first.title}."
+    )
+
+
 class Verdict(NamedTuple):
     answer: str
     reason: str
@@ -80,12 +101,13 @@ class Verdict(NamedTuple):
 
 def verdict(result: Result) -> Verdict:
     """Say whether the ordinal model did better than the simpler ones, by each baseline's deciding measure."""
-    deciding = [comparisons(result, baseline)[0] for baseline in result["baselines"].values()]
+    simpler = simpler_models(result)
+    deciding = [comparisons(result, baseline)[0] for baseline in simpler]
     if not any(one.difference[f"{one.key}_ci"] for one in deciding):
         return Verdict("Not measured", "Too few people were tested, so the comparison has no interval.", [])
     by_outcome: dict[str, list[str]] = {"better": [], "worse": [], "unclear": []}
     details = []
-    for baseline in result["baselines"].values():
+    for baseline in simpler:
         first, *others = comparisons(result, baseline)
         name = f"the {baseline['title']}"
         by_outcome[first.outcome].append(name)

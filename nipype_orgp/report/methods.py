@@ -1,13 +1,24 @@
 """A methods paragraph written from what a run really did, with the works that it cites."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
-from ..atlases import ASEG, FRACTION, MEASURES, Feature, load_atlas
+import pandas as pd
+
+from ..atlases import ASEG, MEASURES, Feature, load_atlas
+from ..cohort import column_or_blank
+from ..errors import Exclusion
+from ..freesurfer.programs import method_of
+from ..limits import FEWEST_PEOPLE
+from ..maps import as_weights
+from ..maps.captions import head_size_phrase
 from ..model import Model
 from .contrasts import distinct_contrasts
-from .formatting import Result, class_name, count, people, series
+from .findings import simpler_models
+from .formatting import Result, count, people, series
+from .sample import without_folders
 
 REFERENCES = {
     "Chu and Ghahramani, 2005": "Chu W, Ghahramani Z (2005). Gaussian processes for ordinal regression. "
@@ -34,6 +45,7 @@ REFERENCES = {
     "Klein and Tourville, 2012": "Klein A, Tourville J (2012). 101 labeled brain images and a consistent "
     "human cortical labeling protocol. Frontiers in Neuroscience 6:171. doi:10.3389/fnins.2012.00171",
 }
+_MOST_REASONS = 3
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy"}
 
 
@@ -42,78 +54,118 @@ class Methods(NamedTuple):
     references: list[str]
 
 
-def write_methods(model: Model, metrics: Result, freesurfer_versions: Iterable[str]) -> Methods:
-    """`freesurfer_versions` holds the version of each scan, or '' where its source did not say."""
+def write_methods(
+    model: Model, metrics: Result, scans: pd.DataFrame, excluded: Sequence[Exclusion] = ()
+) -> Methods:
+    """`scans` has each scan's `program` and `freesurfer_version`, where its source gave them."""
     sentences = [
-        *_sample(metrics),
-        *_features(model, metrics, set(freesurfer_versions)),
+        *_sample(model, metrics),
+        *_left_out(metrics, excluded),
+        *_features(model, metrics, _source(metrics, scans)),
+        *_adjustments(model),
         *_model(model),
         *_designs(metrics),
         *_statistics(metrics),
-        _software(model),
+        _software(model, metrics),
     ]
     text = " ".join(sentences)
     return Methods(text, [reference for citation, reference in REFERENCES.items() if citation in text])
 
 
-def _sample(metrics: Result) -> Iterator[str]:
-    cohort, classes = metrics["cohort"], metrics["classes"]
-    sizes = {label: f"{label} (n = {count(n)})" for label, n in cohort["counts"].items()}
+def _sample(model: Model, metrics: Result) -> Iterator[str]:
+    cohort, classes, values = metrics["cohort"], metrics["classes"], model.provenance["class_values"]
+
+    def described(label: str) -> str:
+        own = values.get(label, [label])
+        meaning = f"{metrics['settings']['label']} {series(own, 'or')}; " * (own != [label])
+        return f"{label} ({meaning}n = {count(cohort['counts'][label])})"
+
     if metrics["simulated"]:
         yield "All data were simulated."
     yield (
         f"The sample held {people(sum(cohort['counts'][name] for name in classes))} in {len(classes)} "
-        f"ordered classes: {series(sizes[name] for name in classes)}."
+        f"ordered classes: {series(map(described, classes))}."
     )
-    if others := [text for label, text in sizes.items() if label not in classes]:
+    if others := [described(label) for label in cohort["counts"] if label not in classes]:
         yield f"People labelled {series(others, 'or')} were scored but not trained on."
-    if cohort["excluded"]:
-        yield f"We excluded {count(cohort['excluded'], 'subject or scan', 'subjects or scans')} as unusable."
 
 
-def _features(model: Model, metrics: Result, versions: set[str]) -> Iterator[str]:
-    mri = [one for one in model.feature_types.values() if one.block == "mri"]
-    known_features = [one for one in mri if one.atlas]
-    families: dict[tuple[str, str, str], list[Feature]] = {}
-    for one in known_features:
-        families.setdefault((one.atlas, one.measure, one.unit), []).append(one)
-    parts = []
-    for (name, measure, unit), group in families.items():
-        n, atlas = len({one.region for one in group}), load_atlas(name)
-        what = f"the {MEASURES[measure].title} of {count(n, 'region')} of the {atlas.title} atlas"
-        part = count(n, "regional volume") if name == ASEG else f"{what} ({atlas.citation})"
-        parts.append(part + " divided by intracranial volume" * (unit == FRACTION))
-    if parts:
+def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
+    if unlisted := metrics["cohort"]["unlisted"]:
+        yield f"We left out {people(len(unlisted))} with a scan but no label."
+    if excluded:
+        commonest = Counter(without_folders(one.reason) for one in excluded).most_common(_MOST_REASONS)
+        reasons = [f"{reason} (n = {count(n)})" for reason, n in commonest]
+        if rest := len(excluded) - sum(n for _, n in commonest):
+            reasons.append(f"other reasons (n = {count(rest)})")
+        yield f"We excluded {count(len(excluded), 'subject or scan', 'subjects or scans')} as unusable: {'; '.join(reasons)}."
+
+
+def _source(metrics: Result, scans: pd.DataFrame) -> str:
+    if metrics["simulated"]:
+        return "simulated in the format of FreeSurfer (Fischl, 2012)"
+    methods = column_or_blank(scans, "program").map(method_of)
+    sources = sorted(set(methods) - {"", "recon-all"})
+    if versions := set(column_or_blank(scans, "freesurfer_version")[~methods.isin(sources)]):
         known = series(sorted(versions - {""}))
         unknown = "version not recorded" + " for some scans" * bool(known) if "" in versions else ""
-        source = f"from FreeSurfer ({'; '.join(filter(None, [known, unknown, 'Fischl, 2012']))})"
-        if metrics["simulated"]:
-            source = "simulated in the format of FreeSurfer (Fischl, 2012)"
+        sources.insert(0, f"FreeSurfer ({'; '.join(filter(None, [known, unknown, 'Fischl, 2012']))})")
+    return f"from {series(sources)}"
+
+
+def _features(model: Model, metrics: Result, source: str) -> Iterator[str]:
+    types = model.feature_types.values()
+    measures = [one for one in types if one.atlas]
+    families: dict[str, list[Feature]] = {}
+    for one in measures:
+        families.setdefault(one.atlas, []).append(one)
+    parts = []
+    for name, family in families.items():
+        n, atlas = len({one.region for one in family}), load_atlas(name)
+        titles = series(dict.fromkeys(MEASURES[one.measure].title for one in family))
+        cortex = f"the {titles} of {count(n, 'region')} of the {atlas.title} atlas ({atlas.citation})"
+        parts.append(count(n, "regional volume") if name == ASEG else cortex)
+    if parts:
         sides = {
-            "kept apart" if one.hemisphere else "averaged"
-            for one in known_features
-            if not one.anatomy.midline
+            "kept apart" if one.hemisphere else "averaged" for one in measures if not one.anatomy.midline
         }
         how = f", with left and right {sides.pop()}" if len(sides) == 1 else ""
         yield f"Features, {source}, were {series(parts)}{how}."
-    if n := len(mri) - len(known_features):
-        yield f"The features included {count(n, 'table column')}, used as supplied."
+    if corrections := head_size_phrase(as_weights(model).head_size):
+        yield f"To allow for head size, the model took {corrections}."
+    if n := sum(one.of_scan and not one.is_standard for one in types):
+        yield f"The features included {count(n, 'table column')} used as supplied."
     if absent := metrics["cohort"]["absent"]:
         names = f" ({series(absent)})" if len(absent) <= 5 else ""
         yield f"The data lacked {len(absent)} of the features asked for{names}."
-    if extra := [f"{name} ({count(len(block), 'feature')})" for name, block in model.blocks.items()][1:]:
-        yield f"We added {series(extra)}; each block of features had its own prior variance."
+    added: dict[str, list[str]] = {}
+    for variable in model.variables:
+        if variable.role == "feature":
+            added.setdefault(variable.block, []).append(variable.column)
+    if added:
+        blocks = (
+            f"{name} ({series(own) if len(own) <= 8 else count(len(own), 'column')})"
+            for name, own in added.items()
+        )
+        yield f"We added {series(blocks)}."
+    if len(model.blocks) > 1:
+        yield f"Each block of features ({series(model.blocks)}) had its own prior variance."
+    if model.layout.pairs.size:
+        yield "The means of left and right, and their differences, had separate prior variances."
+
+
+def _adjustments(model: Model) -> Iterator[str]:
     if model.site:
-        kept = series(["class", *model.covariates])
         yield (
-            f"Differences in MRI features between sites ({len(model.sites)} in the final model) "
-            f"were removed with ComBat (Johnson et al., 2007), estimated with {kept} in the regression and "
-            "applied without the label of the person being scored."
+            f"Differences in MRI features between sites ({len(model.sites)} in the final model) were removed "
+            f"with ComBat (Johnson et al., 2007) for every site of {FEWEST_PEOPLE} or more people, estimated "
+            f"with {series(['class', *model.covariates])} in the regression and applied without the label of "
+            "the person being scored."
         )
     if model.covariates:
         yield (
             f"Linear effects of {series(model.covariates)} were estimated in the training set's "
-            f"control group ({class_name(model.classes[0])}) and removed from everyone."
+            f"first class ({model.classes[0]}) and removed from everyone."
         )
 
 
@@ -122,9 +174,10 @@ def _model(model: Model) -> Iterator[str]:
         "Standardised features entered an ordinal Gaussian process with a linear kernel and a probit "
         "likelihood (Chu and Ghahramani, 2005; Doyle et al., 2014), whose prior variance and thresholds "
         "maximised the Laplace approximation to the evidence. The ORCHID score is the posterior mean of the "
-        "latent function. Class probabilities were recalibrated to equal priors, and the most probable class "
-        "was predicted. Each person's class range spanned that class and every class whose central 90% of "
-        "cross-validated training scores (one-sided for the end classes) held their score."
+        "latent function, whose variance was approximated by a fit to the leave-one-out variances. Class "
+        "probabilities were recalibrated to equal priors, and the most probable class was predicted. Each "
+        "person's class range spanned that class and every class whose central 90% of cross-validated "
+        "training scores (one-sided for the end classes) held their score, or that was too small to rule out."
     )
     if not model.has_signal:
         yield "The final model found no signal in the features."
@@ -157,18 +210,20 @@ def _designs(metrics: Result) -> Iterator[str]:
         if adapted := result["sites"]["adapted"]:
             yield (
                 f"In {where}, harmonisation was adapted to {count(len(adapted), 'held-out site')} on "
-                f"{count(sum(adapted.values()), 'randomly chosen control')}, left out of the metrics."
+                f"{count(sum(adapted.values()))} randomly chosen people of class "
+                f"{settings['reference'] or metrics['classes'][0]}, left out of the metrics."
             )
         if unadapted := result["sites"]["unadapted"]:
             yield (
-                f"In {where}, {people(sum(unadapted.values()))} at {series(unadapted)} were scored without "
-                "adaptation, for lack of controls."
+                f"In {where}, {people(sum(unadapted.values()))} at {count(len(unadapted), 'held-out site')} "
+                "with too few people to adapt on were scored without harmonisation."
             )
 
 
 def _statistics(metrics: Result) -> Iterator[str]:
     positive = series(metrics["contrasts"]["all"]["positive"], "or")
-    titles = "; ".join(one["title"] for one in distinct_contrasts(metrics).values())
+    sides = ((one["negative"], one["positive"]) for one in distinct_contrasts(metrics).values())
+    titles = "; ".join(f"{series(low, 'or')} against {series(high, 'or')}" for low, high in sides)
     yield (
         f"For sensitivity, specificity, balanced accuracy and AUC ({titles}), a prediction of {positive} "
         "counted as positive."
@@ -187,15 +242,17 @@ def _statistics(metrics: Result) -> Iterator[str]:
     if any(result["groups"] for result in metrics["designs"].values()):
         yield "Untrained groups were compared with each class by two-sample Kolmogorov-Smirnov tests."
     if metrics["baselines"]:
-        names = series(one["title"] for one in metrics["baselines"].values())
-        yield f"Baselines ({names}) were compared by paired differences on the same training and test sets."
+        names = series(one["title"] for one in simpler_models(metrics))
+        paper = ", and the same model with division by intracranial volume," * ("icv" in metrics["baselines"])
+        yield f"Baselines ({names}){paper} were compared by paired differences on the same training and test sets."
     yield "Weights were converted to activation patterns for interpretation (Haufe et al., 2014)."
 
 
-def _software(model: Model) -> str:
+def _software(model: Model, metrics: Result) -> str:
     fitted = model.provenance["versions"]
     libraries = [f"{title} {fitted[name]}" for name, title in _LIBRARIES.items() if name in fitted]
-    libraries += [f"{name} {version(name)}" for name in ("scikit-learn", "Nilearn", "Matplotlib")]
+    others = ["scikit-learn"] * ("multinomial" in metrics["baselines"]) + ["Nilearn", "Matplotlib"]
+    libraries += [f"{name} {version(name)}" for name in others]
     return (
         f"Analyses used nipype-orgp {fitted['nipype-orgp']}, a plugin for Nipype (Gorgolewski et al., 2011), "
         f"with {series(libraries)}."

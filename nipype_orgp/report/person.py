@@ -3,53 +3,38 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import maps
+from ..cohort import Cohort
 from ..errors import listing
+from ..maps.captions import head_size_phrase
 from ..model import FLAGS, Model
+from ..model.covariates import MIN_CONTROLS
+from ..model.validation import WITHHELD
 from ..output import PathLike
 from ..progress import track
 from .axis import Axis
 from .colours import class_colours
 from .page_names import page_names
 from .pages import render
+from .regions import DIGITS, Term, comparison, measurement, round_together
 from .trajectory import Trajectory, Visit, latest
 
 LARGEST = 8
-DIGITS = 3
 
 
-class Term(NamedTuple):
-    """A line of the sum that gives the score; `shown` is `exact` as printed."""
-
-    title: str
-    exact: float
-    shown: float
-
-
-def round_together(values: np.ndarray, total: float, digits: int = DIGITS) -> np.ndarray:
-    """Round each value up or down so that they still add up to their rounded total (largest remainders)."""
-    scaled = values * 10**digits
-    units = np.floor(scaled)
-    short = round(round(total, digits) * 10**digits - units.sum())
-    units[np.argsort(units - scaled, kind="stable")[:short]] += 1
-    return units / 10**digits
-
-
-def _visits(table: pd.DataFrame, predictions: pd.DataFrame, years: pd.Series) -> dict[str, list[Visit]]:
-    blank = [""] * len(table)
+def _visits(cohort: Cohort, predictions: pd.DataFrame, years: pd.Series) -> dict[str, list[Visit]]:
     scans = zip(
         predictions["participant_id"],
-        predictions.get("session_id", blank),
+        cohort.note("session_id"),
         years,
-        table.get("stream", blank),
+        cohort.note("stream"),
         predictions["orchid"],
         predictions["orchid_sd"],
-        predictions["predicted"],
+        predictions["predicted"].fillna(""),
         predictions["flags"],
         strict=True,
     )
@@ -60,12 +45,11 @@ def _visits(table: pd.DataFrame, predictions: pd.DataFrame, years: pd.Series) ->
     return people
 
 
-def _training_groups(model: Model) -> dict[str, np.ndarray]:
-    """Each class's 5th, 25th, 50th, 75th and 95th centile of the out-of-fold score."""
-    levels = model.reference.index.to_numpy(float)
+def _training_groups(model: Model) -> dict[str, np.ndarray | None]:
+    """Each class's 5th, 25th, 50th, 75th and 95th centile of the out-of-fold score, unless it is too small."""
     return {
-        name: np.interp([0.05, 0.25, 0.5, 0.75, 0.95], levels, model.reference[name])
-        for name in model.classes
+        name: None if scores.hasnans else np.interp([0.05, 0.25, 0.5, 0.75, 0.95], scores.index, scores)
+        for name, scores in model.reference.items()
     }
 
 
@@ -73,7 +57,7 @@ def write_personal_pages(
     folder: PathLike,
     *,
     model: Model,
-    table: pd.DataFrame,
+    cohort: Cohort,
     predictions: pd.DataFrame,
     years: pd.Series,
     prevalence: Sequence[float] | None = None,
@@ -84,28 +68,33 @@ def write_personal_pages(
     ----------
     folder : path
     model : Model
-    table, predictions, years
-        A row per scan, in the same order: as the model scored it, its result, and its time.
+    cohort, predictions, years
+        A row per scan, in the same order: as the model read it, what `Model.stage` gave it, and its time.
     prevalence : sequence of float, optional
         What `predictions` assumed, if not equal classes.
 
     Returns
     -------
     list of pathlib.Path
-        The pages, in the order of the table.
+        The pages, in the order of the scans.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    people = _visits(table, predictions, years)
+    people = _visits(cohort, predictions, years)
     names = page_names(people)
-    frame, constant = model.contributions(table)
+    frame, constant = model.contributions(cohort)
     contributions, features = frame.to_numpy(), list(frame.columns)
-    weights = maps.as_weights(model)
-    titles, placement = [*map(weights.title, features), "Constant"], weights.placement()
+    distances = model.deviations(cohort).reindex(columns=features).to_numpy()
+    design, weights = model.design(cohort), maps.as_weights(model)
+    titles, placement = list(map(weights.title, features)), weights.placement()
+    # Volumes may have been read in another unit than the model was trained on.
+    scan_part = model.layout.scan
+    types = [*cohort.feature_types[scan_part], *model.layout.features[scan_part.stop :]]
+    programs = cohort.note("program").tolist()
     probabilities = predictions[[f"p_{name}" for name in model.classes]].to_numpy()
     ranges = predictions[["class_low", "class_high"]].to_numpy()
     groups = _training_groups(model)
-    extent = [end for centiles in groups.values() for end in centiles[[0, -1]]]
+    extent = [end for centiles in groups.values() if centiles is not None for end in centiles[[0, -1]]]
     painter = maps.BrainPainter(placement) if placement.drawn else None
     shared = {
         "model": model,
@@ -117,12 +106,33 @@ def write_personal_pages(
         "unshown": listing(map(weights.title, placement.unshown), 5),
         "sided": any(weights.features[name].hemisphere for name in placement.drawn),
         "digits": DIGITS,
+        "averaged": any(len(one.sides) > 1 for one in types),
+        "head_size": head_size_phrase(weights.head_size),
+        "few_controls": model.class_counts[0] < MIN_CONTROLS,
+        "card": model.provenance["card"],
     }
     for person, visits in track(people.items(), "Writing personal pages", len(people)):
         scan = latest(visits)
+        withheld = [flag for flag in scan.flags if flag in WITHHELD]
         exact = np.append(contributions[scan.row], constant)
-        *terms, last = map(Term, titles, exact.tolist(), round_together(exact, scan.score).tolist())
-        terms.sort(key=lambda term: -abs(term.exact))
+        shown = round_together(exact, scan.score).tolist()
+        columns = (
+            titles,
+            exact.tolist(),
+            shown,
+            types,
+            design.X[scan.row].tolist(),
+            distances[scan.row].tolist(),
+        )
+        terms = [
+            Term(title, part, rounded, measurement(one, value, design.icv[scan.row]), z, comparison(one, z))
+            for title, part, rounded, one, value, z in zip(*columns, strict=False)
+        ]
+        if not withheld:
+            terms.sort(key=lambda term: -abs(term.exact))
+        # The scores of a program that the model has not seen are on a scale of their own.
+        scales = [("other-program" in visit.flags) and programs[visit.row] for visit in (scan, *visits)]
+        alike = [visit for visit, scale in zip(visits, scales[1:], strict=True) if scale == scales[0]]
         values = dict(zip(features, exact, strict=False))
         limit = placement.limit(values, has_signal=model.has_signal)
         page = render(
@@ -130,15 +140,17 @@ def write_personal_pages(
             **shared,
             person=person,
             scan=scan,
+            withheld=withheld,
             axis=Axis.around(*extent, scan.low, scan.high),
             probabilities=probabilities[scan.row].tolist(),
             class_range=[str(name) for name in ranges[scan.row]],
             largest=terms[:LARGEST],
             others=terms[LARGEST:],
-            constant=last,
-            brain=painter and painter.png(values, limit),
+            constant=Term("Constant", constant, shown[-1]),
+            brain=not withheld and painter and painter.png(values, limit),
             limit=limit,
-            trajectory=Trajectory.of(visits),
+            trajectory=Trajectory.of(alike),
+            unlike=len(visits) - len(alike),
         )
         (folder / names[person]).write_text(page, encoding="utf-8")
     return [folder / name for name in names.values()]

@@ -58,12 +58,11 @@ def _tally(pairs: Iterable[tuple[str, str]]) -> list[Tally]:
 def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
     """Everyone who was unusable, had no label or could not be tested, by reason."""
     unlisted = "has a scan, but no label in the participants' sheet"
-    sites = metrics["sites"]
     tallies = [
         *_tally((without_folders(one.reason), one.name) for one in excluded),
         *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),
     ]
-    if adapted := sites["adapted"]:
+    if adapted := metrics["sites"]["adapted"]:
         who = listing((f"{count(n)} at {site}" for site, n in adapted.items()), MOST_NAMES)
         tallies.append(Tally("not tested: used to adapt the model to their site", sum(adapted.values()), who))
     return tallies

@@ -58,6 +58,8 @@ def write_study_report(
         notes=[sample.without_folders(note) for note in metrics["notes"]],
         headline=findings.headline(metrics),
         verdict=findings.verdict,
+        simpler_models=findings.simpler_models,
+        head_size_finding=findings.head_size_finding,
         comparisons=findings.comparisons,
         distinct_contrasts=contrasts.distinct_contrasts,
         contrast_title=contrasts.contrast_title,
@@ -83,6 +85,6 @@ def write_study_report(
         brain={name: _compressed(path) for name, path in brain.items()},
         captions=captions,
         surface=surface_data(model),
-        methods=write_methods(model, metrics, cohort.table["freesurfer_version"]),
+        methods=write_methods(model, metrics, cohort.table, excluded),
     )
     page.write_text(text, encoding="utf-8")
