@@ -47,12 +47,12 @@ def main() -> None:
         study = Study(participants=write_table(sheet.reset_index(), folder / "participants.tsv"))
         model = load_model(fit_study(sources, study, folder / "model.json"))
         scans = [simulate_people(people, seed=year + 1)[0].assign(session_id=f"y{year}") for year in range(3)]
-        table = pd.concat(scans).reset_index()
-        predictions, years = model.score(table), table["session_id"].str[1:].astype(float)
+        cohort = model.complete(model.read(pd.concat(scans).reset_index()), (None, {}))
+        predictions, years = model.stage(cohort), cohort.table["session_id"].str[1:].astype(float)
 
         def write() -> None:
             write_personal_pages(
-                folder / "pages", model=model, table=table, predictions=predictions, years=years
+                folder / "pages", model=model, cohort=cohort, predictions=predictions, years=years
             )
 
         page = seconds(write, 1) / people

@@ -1,5 +1,6 @@
 """The volume maps as Nilearn draws them: slices of the user's choosing, and the glass brain."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -86,7 +87,8 @@ def draw_glass_brain(
             )
             shown += ["subcortical volumes"] * bool(placement.deep)
             canvas.text(MARGIN, top + HEADER / 2, f"{TITLES[kind]}: {' and '.join(shown).lower()}", size=8)
-            with rc_context({"font.size": 7}):
+            with rc_context({"font.size": 7}), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "empty mask")  # the weights of a block can all be 0
                 plot_glass_brain(
                     nib.Nifti1Image(np.nan_to_num(image.dataobj), image.affine),
                     axes=canvas.axes(MARGIN, top + HEADER, WIDTH - 2 * MARGIN, _GLASS_HEIGHT),

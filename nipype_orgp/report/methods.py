@@ -91,6 +91,10 @@ def _sample(model: Model, metrics: Result) -> Iterator[str]:
 
 
 def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
+    if selected := metrics["cohort"].get("left_out"):
+        groups = (f"{reason} (n = {count(len(names))})" for reason, names in selected.items())
+        total = len({name for names in selected.values() for name in names})
+        yield f"The study's definition left out {people(total)}: {'; '.join(groups)}."
     if unlisted := metrics["cohort"]["unlisted"]:
         yield f"We left out {people(len(unlisted))} with a scan but no label."
     if excluded:
@@ -98,7 +102,8 @@ def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
         reasons = [f"{reason} (n = {count(n)})" for reason, n in commonest]
         if rest := len(excluded) - sum(n for _, n in commonest):
             reasons.append(f"other reasons (n = {count(rest)})")
-        yield f"We excluded {count(len(excluded), 'subject or scan', 'subjects or scans')} as unusable: {'; '.join(reasons)}."
+        who = count(len(excluded), "subject or scan", "subjects or scans")
+        yield f"We excluded {who} as unusable: {'; '.join(reasons)}."
 
 
 def _source(metrics: Result, scans: pd.DataFrame) -> str:
@@ -244,7 +249,7 @@ def _statistics(metrics: Result) -> Iterator[str]:
     if metrics["baselines"]:
         names = series(one["title"] for one in simpler_models(metrics))
         paper = ", and the same model with division by intracranial volume," * ("icv" in metrics["baselines"])
-        yield f"Baselines ({names}){paper} were compared by paired differences on the same training and test sets."
+        yield f"Baselines ({names}){paper} were compared by paired differences on the same splits."
     yield "Weights were converted to activation patterns for interpretation (Haufe et al., 2014)."
 
 

@@ -11,9 +11,8 @@ from .. import maps
 from ..cohort import Cohort
 from ..errors import listing
 from ..maps.captions import head_size_phrase
-from ..model import FLAGS, Model
+from ..model import FLAGS, WITHHELD, Model
 from ..model.covariates import MIN_CONTROLS
-from ..model.validation import WITHHELD
 from ..output import PathLike
 from ..progress import track
 from .axis import Axis
@@ -46,7 +45,7 @@ def _visits(cohort: Cohort, predictions: pd.DataFrame, years: pd.Series) -> dict
 
 
 def _training_groups(model: Model) -> dict[str, np.ndarray | None]:
-    """Each class's 5th, 25th, 50th, 75th and 95th centile of the out-of-fold score, unless it is too small."""
+    """Each class's 5th, 25th, 50th, 75th and 95th centile of the out-of-fold score; None for a tiny one."""
     return {
         name: None if scores.hasnans else np.interp([0.05, 0.25, 0.5, 0.75, 0.95], scores.index, scores)
         for name, scores in model.reference.items()
@@ -109,7 +108,7 @@ def write_personal_pages(
         "averaged": any(len(one.sides) > 1 for one in types),
         "head_size": head_size_phrase(weights.head_size),
         "few_controls": model.class_counts[0] < MIN_CONTROLS,
-        "card": model.provenance["card"],
+        "card": list(filter(None, model.provenance["card"].split("\n\n"))),
     }
     for person, visits in track(people.items(), "Writing personal pages", len(people)):
         scan = latest(visits)

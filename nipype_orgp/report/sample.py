@@ -56,10 +56,15 @@ def _tally(pairs: Iterable[tuple[str, str]]) -> list[Tally]:
 
 
 def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
-    """Everyone who was unusable, had no label or could not be tested, by reason."""
+    """Everyone who was unusable, was outside the study, had no label or could not be tested, by reason."""
     unlisted = "has a scan, but no label in the participants' sheet"
     tallies = [
         *_tally((without_folders(one.reason), one.name) for one in excluded),
+        *_tally(
+            (f"outside the study: {reason}", name)
+            for reason, names in metrics["cohort"].get("left_out", {}).items()
+            for name in names
+        ),
         *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),
     ]
     if adapted := metrics["sites"]["adapted"]:

@@ -44,7 +44,7 @@ class Scored(NamedTuple):
         write_personal_pages(
             folder,
             model=self.model,
-            table=self.cohort.table,
+            cohort=self.cohort,
             predictions=predictions,
             years=visit_years(self.cohort.table, self.sheet),
             prevalence=None if shares is None else shares.tolist(),

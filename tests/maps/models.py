@@ -37,8 +37,8 @@ def several_measures(features):
         if one.region in ("entorhinal", "lateraloccipital", "insula"):
             own = features[f"{one.region}_thickness"] * rng.normal(1, 0.03, len(features))
             size = 1 if one.measure == "thickness" else one.typical / own.mean()
-            columns[one.standard(unit="").name] = size * own
-    return pd.DataFrame(columns)
+            columns[one.name] = size * own / (1.5e6 if one.measure == "cortical-volume" else 1)
+    return pd.DataFrame(columns).assign(icv=rng.normal(1.5e6, 1e4, len(features)))
 
 
 def train(shape, folder):

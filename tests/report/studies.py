@@ -78,15 +78,20 @@ class Run:
         }
         return write_report(out or self.folder / "report.html", **arguments | changes)
 
-    def pages(self, folder, years=None, prevalence=None, **columns):
+    def pages(self, folder, years=None, prevalence=None, model=None, **columns):
         """Write pages for new simulated scans, one per value of `columns`. Also return the predictions."""
         table = simulate_people(len(columns["participant_id"]), seed=9)[0].reset_index()
-        table = table.assign(age=70.0, sex="F", site="A1", **{"csf:tau": 1.0}, **columns)
-        cohort = self.model.complete(self.model.read(table), (None, {}))
-        table = cohort.table
-        predictions = self.model.score(cohort, prevalence)
-        times = pd.Series(years or 0, index=table.index, dtype=float)
+        table = table.assign(**{"age": 70.0, "sex": "F", "site": "A1", "csf:tau": 1.0} | columns)
+        model = model or self.model
+        cohort = model.complete(model.read(table), (None, {}))
+        predictions = model.stage(cohort, prevalence)
+        times = pd.Series(years or 0, index=cohort.table.index, dtype=float)
         pages = write_personal_pages(
-            folder, model=self.model, table=table, predictions=predictions, years=times, prevalence=prevalence
+            folder,
+            model=model,
+            cohort=cohort,
+            predictions=predictions,
+            years=times,
+            prevalence=prevalence,
         )
         return pages, predictions

@@ -4,7 +4,7 @@ import pytest
 
 from nipype_orgp.report import formatting
 from nipype_orgp.report.contrasts import contrast_title
-from nipype_orgp.report.findings import Comparison, verdict
+from nipype_orgp.report.findings import Comparison, head_size_finding, verdict
 
 BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
 
@@ -21,7 +21,9 @@ BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
 )
 def test_the_verdict_follows_the_deciding_intervals(full, intervals, answer, words):
     result = copy.deepcopy(full.metrics)
-    binary, multinomial, hippocampus = (one["difference"] for one in result["baselines"].values())
+    binary, multinomial, hippocampus, icv = (one["difference"] for one in result["baselines"].values())
+    icv["ordinal"]["balanced_accuracy_ci"] = WORSE  # no simpler model, so it is reported apart
+    assert "did worse than the paper's division" in head_size_finding(result)
     deciding = (binary["contrasts"]["boundary"], multinomial["ordinal"], hippocampus["ordinal"])
     for part, ends in zip(deciding, intervals, strict=True):
         part["balanced_accuracy_ci"] = ends
@@ -39,6 +41,12 @@ def test_lower_is_better_for_errors(key, outcome):
 def test_numeric_classes_are_not_read_as_quantities():
     result = {"counts": {"0": 9, "0.5": 9, "1": 9}}
     assert contrast_title(result, {"negative": ["0"], "positive": ["0.5", "1"]}) == "class 0 v class 0.5 or 1"
+
+
+def test_a_plus_in_a_name_is_not_read_as_joining_classes():
+    result = {"counts": {"CDR 0": 9, "CDR 0.5": 9, "CDR 1+": 9}}
+    contrast = {"negative": ["CDR 0"], "positive": ["CDR 0.5", "CDR 1+"]}
+    assert contrast_title(result, contrast) == "CDR 0 v CDR 0.5 or CDR 1+"
 
 
 def test_numbers_never_overstate():

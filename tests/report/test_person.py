@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from decimal import Decimal
 from math import nan
 
@@ -11,11 +12,11 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from nipype_orgp.demo import write_subject
-from nipype_orgp.model import FLAGS
+from nipype_orgp.model import FLAGS, WITHHELD
 from nipype_orgp.report.axis import Axis
 from nipype_orgp.report.formatting import MINUS, number
 from nipype_orgp.report.page_names import page_names
-from nipype_orgp.report.person import round_together
+from nipype_orgp.report.regions import round_together
 from nipype_orgp.report.trajectory import Trajectory, Visit, latest
 from nipype_orgp.steps.predict import predict_scans
 from tests.report.studies import text_of
@@ -56,6 +57,50 @@ def test_a_page_shows_the_prediction_and_its_prior(full, tmp_path):
     assert "prevalence: CTL 69.5%, MCI-s 20%, MCI-c 10%, AD 0.5%." in text_of(page)
     assert "equally common" not in text_of(page)
     assert f'<data value="{predictions["p_AD"][0]}">' in page.read_text(encoding="utf-8")
+
+
+def test_a_region_has_its_measurement_and_its_distance_from_controls(full, tmp_path):
+    hippocampi = {"Hippocampus_volume": [0.0015, 0.0034], "entorhinal_thickness": [2.0, 4.1]}
+    pages, _ = full.pages(tmp_path, participant_id=["a", "b"], icv=1.6e6, **hippocampi)
+    small, large = map(text_of, pages)
+    assert f"Hippocampus volume 2,400 mm³ smaller than over 99% of controls {MINUS}" in small
+    assert f"Entorhinal thickness 2.00 mm thinner than over 99% of controls {MINUS}" in small
+    assert re.search(r"Hippocampus volume 5,440 mm³ larger than .{3,8} of controls \+", large)
+    assert "group CTL, at this person's age and sex" in small and "volumes as log shares" in small
+    rows = re.findall(r"than (\d+)% of controls .?(\d\.\d) SD", small)
+    assert len(rows) > 30
+    for share, distance in rows:
+        assert float(share) == pytest.approx(100 * stats.norm.cdf(float(distance)), abs=2.6)
+
+
+def test_a_withheld_class_leaves_the_score_alone(full, tmp_path):
+    visits = {"participant_id": ["a"] * 2, "session_id": ["bl", "m12"], "years": [0, 1]}
+    (page,), predictions = full.pages(tmp_path, age=25.0, **visits)
+    text = text_of(page)
+    assert f"ORCHID score {number(predictions['orchid'][1])} " in text
+    assert WITHHELD["covariate-range"] in text and "Entorhinal thickness" in text
+    assert not re.search(r"CTL|MCI|\bAD\b|robabilit|of controls|ontribution|\bnan\b", text)
+    assert "<img" not in page.read_text(encoding="utf-8")
+
+
+def test_scans_of_an_unseen_program_stay_out_of_the_trajectory(volumes, tmp_path):
+    model = replace(volumes.model, provenance=volumes.model.provenance | {"programs": ["SAMSEG"]})
+    visits = {"participant_id": ["a"] * 3, "session_id": ["bl", "m12", "m24"], "years": [0, 1, 2]}
+    (page,), predictions = volumes.pages(
+        tmp_path, model=model, program=["SynthSeg", "SAMSEG", "SAMSEG"], **visits
+    )
+    assert f"Over time: {number(predictions['orchid'].diff()[2], signed=True)} a year" in text_of(page)
+    assert "another program than this scan: 1 other scan" in text_of(page)
+
+
+def test_a_page_has_the_models_card_and_no_scores_of_a_tiny_class(volumes, tmp_path):
+    quantiles = volumes.model.quantiles * [[1], [np.nan]]
+    provenance = volumes.model.provenance | {"card": "From <one> site.\n\nWith thanks."}
+    model = replace(volumes.model, quantiles=quantiles, provenance=provenance)
+    (page,), _ = volumes.pages(tmp_path, model=model, participant_id=["a"])
+    assert "About this model From <one> site. With thanks." in text_of(page)
+    assert text_of(page).count("too few people") == 1
+    assert "nan%" not in page.read_text(encoding="utf-8")
 
 
 def test_warnings_appear_only_where_they_apply(odd, volumes, tmp_path):

@@ -65,7 +65,7 @@ def test_demographics_describe_each_cohort_and_nothing_private(full):
 
 
 def test_methods_follow_the_run(full, volumes):
-    methods = write_methods(full.model, full.metrics, ["7.4.1"])
+    methods = write_methods(full.model, full.metrics, pd.DataFrame())
     controls = sum(full.metrics["sites"]["adapted"].values())
     for words in ("3-fold", "seed 7", "ComBat", "age and sex", f"{controls} randomly chosen", __version__):
         assert words in methods.text
@@ -73,11 +73,40 @@ def test_methods_follow_the_run(full, volumes):
         text for citation, text in REFERENCES.items() if not citation.startswith(("Destrieux", "Klein"))
     ]
 
-    plain = write_methods(volumes.model, volumes.metrics, ["7.4.1", "6", ""])
+    plain = write_methods(
+        volumes.model, volumes.metrics, pd.DataFrame({"freesurfer_version": ["7.4.1", "6", ""]})
+    )
     assert "FreeSurfer (6 and 7.4.1; version not recorded for some scans;" in plain.text
     assert "repeated 2 times" in plain.text
     for word in ("ComBat", "Johnson", "Desikan", "thickness", "permutation", "independent", "simulated"):
         assert word not in " ".join([plain.text, *plain.references])
+
+
+def test_methods_name_the_head_size_blocks_and_who_was_left_out(full, volumes, seven):
+    page = text(full).partition("Click the paragraph")[2]
+    for words in ("volumes as log shares", "csf (tau)", "2 people with a scan but no label", "scikit-learn"):
+        assert words in page
+    assert re.search(r"1 subject or scan as unusable: [^.]*entorhinal", page)
+    assert "The pattern is of volumes divided by the intracranial volume (V / ICV)" in text(full)
+    assert "Head size. Shares of the measured brain" in text(full)
+    assert not re.search(
+        "head size|intracranial|excluded|left out", text(seven).partition("Brain maps These")[2]
+    )
+
+    scans = pd.DataFrame({"program": ["SAMSEG"], "freesurfer_version": [""]})
+    assert "Features, from SAMSEG, were" in write_methods(volumes.model, volumes.metrics, scans).text
+
+
+def test_the_papers_head_size_and_unadapted_sites_are_reported(tmp_path):
+    features, sheet = people(160, ("CTL", "AD"))
+    sheet["site"] = ["big1", "big2"] * 72 + ["tiny"] * 16
+    evaluation = Evaluation(folds=3, group="site", nprocs=1)
+    run = Run.of(tmp_path, features.filter(like="_volume"), sheet, evaluation, site="site", head_size="icv")
+    page, part = text_of(run.report()), run.metrics["sites"]["unadapted_only"]
+    assert f"Scored unadapted: tiny 16 {part['ordinal']['balanced_accuracy']:.1%}" in page
+    assert "16 people at 1 held-out site with too few" in page
+    assert "the model took volumes divided by the intracranial volume" in page
+    assert "log shares" not in page and "Head size." not in page
 
 
 def test_simulated_data_and_no_signal_are_said_first_and_on_every_figure(odd, volumes):
