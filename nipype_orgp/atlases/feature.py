@@ -106,11 +106,11 @@ class Feature(NamedTuple):
 
     @property
     def title(self) -> str:
-        """'Entorhinal thickness, left' for a known measure, and any other feature's name."""
+        """'Entorhinal thickness (left)' for a known measure, and any other feature's name."""
         if not self.atlas:
             return self.name
         return f"{self.anatomy.title} {MEASURES[self.measure].suffix}" + (
-            self.hemisphere and f", {self.hemisphere}"
+            self.hemisphere and f" ({self.hemisphere})"
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..atlases import MEASURES
 from ..errors import listing
-from .placement import Placement
+from .placement import DEEP, Placement
 from .weights import Weights
 
 MEANING = {
@@ -35,7 +35,8 @@ def head_size_phrase(corrections: Mapping[str, str]) -> str:
             "icv": "divided by the intracranial volume " + ("to the power 2/3" if is_area else "(V / ICV)"),
             "mm3": f"in {MEASURES[measure].unit}, with no allowance for head size",
         }[correction]
-        measures.setdefault(how, []).append(f"{MEASURES[measure].title}s")
+        kind = "aseg " * (measure == DEEP and "cortical-volume" in corrections)
+        measures.setdefault(how, []).append(f"{kind}{MEASURES[measure].title}s")
     return "; ".join(f"{_and(names)} {how}" for how, names in measures.items())
 
 

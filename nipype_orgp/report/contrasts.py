@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from ..cohort.values import is_number
-from .formatting import Result, series
+from .formatting import Result, quoted, series
 
 _LONGEST = 20
 
@@ -22,6 +22,7 @@ def span(result: Result, classes: Sequence[str]) -> str:
     order = list(result["counts"])
     if numbered(order):
         classes = [str(order.index(name) + 1) for name in classes]
+    classes = list(map(quoted, classes))
     if len(classes) > 2:
         return "classes " * _by_number(order) + f"{classes[0]} to {classes[-1]}"
     return "class " * _by_number(order) + series(classes, "or")

@@ -1,6 +1,7 @@
 """Numbers and lists as the pages and figures print them. Any number may be missing."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -84,9 +85,14 @@ def series(items: Iterable[object], last: str = "and") -> str:
     return f"{', '.join(texts[:-1])} {last} {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
+def quoted(name: str) -> str:
+    """A class's name, in quotation marks if it would run into the words around it, as "35 to <50" does."""
+    return f"“{name}”" if re.search(r"^[a-z\d].* | (to|or|and|v) |[<>,] ?\d", name) else name
+
+
 def class_name(name: str) -> str:
     """A class in running text, where a bare '0.5' would read as a quantity."""
-    return f"class {name}" if name[:1].isdigit() else name
+    return f"class {name}" if quoted(name)[:1].isdigit() else quoted(name)
 
 
 def sentence(text: str) -> str:

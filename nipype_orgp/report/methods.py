@@ -17,7 +17,7 @@ from ..maps.captions import head_size_phrase
 from ..model import Model
 from .contrasts import distinct_contrasts
 from .findings import simpler_models
-from .formatting import Result, count, people, series
+from .formatting import Result, count, people, quoted, series
 from .sample import without_folders
 
 REFERENCES = {
@@ -78,7 +78,7 @@ def _sample(model: Model, metrics: Result) -> Iterator[str]:
     def described(label: str) -> str:
         own = values.get(label, [label])
         meaning = f"{metrics['settings']['label']} {series(own, 'or')}; " * (own != [label])
-        return f"{label} ({meaning}n = {count(cohort['counts'][label])})"
+        return f"{quoted(label)} ({meaning}n = {count(cohort['counts'][label])})"
 
     if metrics["simulated"]:
         yield "All data were simulated."
@@ -225,10 +225,14 @@ def _designs(metrics: Result) -> Iterator[str]:
             )
 
 
+def _either(classes: Sequence[str]) -> str:
+    return series(map(quoted, classes), "or")
+
+
 def _statistics(metrics: Result) -> Iterator[str]:
-    positive = series(metrics["contrasts"]["all"]["positive"], "or")
+    positive = _either(metrics["contrasts"]["all"]["positive"])
     sides = ((one["negative"], one["positive"]) for one in distinct_contrasts(metrics).values())
-    titles = "; ".join(f"{series(low, 'or')} against {series(high, 'or')}" for low, high in sides)
+    titles = "; ".join(f"{_either(low)} against {_either(high)}" for low, high in sides)
     yield (
         f"For sensitivity, specificity, balanced accuracy and AUC ({titles}), a prediction of {positive} "
         "counted as positive."

@@ -10,7 +10,18 @@ from .. import __version__
 from . import formatting
 from .colours import brain_scale
 
-_FILTERS = ("number", "count", "people", "percent", "chance", "p_value", "series", "sentence", "class_name")
+_FILTERS = (
+    "number",
+    "count",
+    "people",
+    "percent",
+    "chance",
+    "p_value",
+    "series",
+    "sentence",
+    "class_name",
+    "quoted",
+)
 
 
 @cache

@@ -45,12 +45,12 @@ def measurement(feature: Feature, value: float, icv: float) -> str:
 
 
 def comparison(feature: Feature, distance: float) -> str:
-    """Put a distance from controls, in SDs of a normal distribution, into words.
+    """Put a distance from controls, in SDs, into words: the share of them that a normal law puts beyond it.
 
     >>> comparison(Feature.of("aseg", "Hippocampus", "", "volume"), -1.88)
-    'smaller than 97% of controls'
+    'smaller than 97%'
     """
     if not isfinite(distance):
         return ""
     words = MEASURES[feature.measure].comparatives if feature.atlas else ("lower", "higher")
-    return f"{words[distance > 0]} than {chance(ndtr(abs(distance))).replace('>', 'over ')} of controls"
+    return f"{words[distance > 0]} than {chance(ndtr(abs(distance))).replace('>', 'over ')}"

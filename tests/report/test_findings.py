@@ -43,6 +43,12 @@ def test_numeric_classes_are_not_read_as_quantities():
     assert contrast_title(result, {"negative": ["0"], "positive": ["0.5", "1"]}) == "class 0 v class 0.5 or 1"
 
 
+def test_names_that_are_ranges_are_quoted():
+    result = {"counts": {"under 35": 9, "35 to <50": 9, "50+": 9}}
+    contrast = {"negative": ["under 35"], "positive": ["35 to <50", "50+"]}
+    assert contrast_title(result, contrast) == "“under 35” v “35 to <50” or 50+"
+
+
 def test_a_plus_in_a_name_is_not_read_as_joining_classes():
     result = {"counts": {"CDR 0": 9, "CDR 0.5": 9, "CDR 1+": 9}}
     contrast = {"negative": ["CDR 0"], "positive": ["CDR 0.5", "CDR 1+"]}

@@ -63,11 +63,11 @@ def test_a_region_has_its_measurement_and_its_distance_from_controls(full, tmp_p
     hippocampi = {"Hippocampus_volume": [0.0015, 0.0034], "entorhinal_thickness": [2.0, 4.1]}
     pages, _ = full.pages(tmp_path, participant_id=["a", "b"], icv=1.6e6, **hippocampi)
     small, large = map(text_of, pages)
-    assert f"Hippocampus volume 2,400 mm³ smaller than over 99% of controls {MINUS}" in small
-    assert f"Entorhinal thickness 2.00 mm thinner than over 99% of controls {MINUS}" in small
-    assert re.search(r"Hippocampus volume 5,440 mm³ larger than .{3,8} of controls \+", large)
-    assert "group CTL, at this person's age and sex" in small and "volumes as log shares" in small
-    rows = re.findall(r"than (\d+)% of controls .?(\d\.\d) SD", small)
+    assert f"Hippocampus volume 2,400 mm³ smaller than over 99% of controls ({MINUS}" in small
+    assert f"Entorhinal thickness 2.00 mm thinner than over 99% of controls ({MINUS}" in small
+    assert re.search(r"Hippocampus volume 5,440 mm³ larger than .{3,8} of controls \(\+", large)
+    assert "group CTL, matched for age and sex" in small and "volumes as log shares" in small
+    rows = re.findall(r"than (\d+)% of controls \(.?(\d\.\d) SD", small)
     assert len(rows) > 30
     for share, distance in rows:
         assert float(share) == pytest.approx(100 * stats.norm.cdf(float(distance)), abs=2.6)
