@@ -25,7 +25,7 @@ _ICVS = dict.fromkeys(map(name_key, _ICV_NAMES), ICV) | {"etiv": SPARE_ICV}
 _CORTEX_ENDINGS = {
     **dict.fromkeys(("thickness", "thickavg"), ("thickness", "")),
     **dict.fromkeys(("area", "surfavg", "surfarea"), ("area", "")),
-    **dict.fromkeys(("volumemm3", "grayvol"), ("cortical-volume", "")),
+    **dict.fromkeys(("volumemm3", "grayvol", "gmvol"), ("cortical-volume", "")),
     "volume": ("cortical-volume", FRACTION),
 }
 _ASEG_ENDINGS = {"volumemm3": ("volume", ""), "volume": ("volume", FRACTION), "": ("volume", "")}

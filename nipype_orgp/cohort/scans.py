@@ -13,7 +13,7 @@ from ..atlases import ICV, Feature, load_atlas
 from ..errors import Exclusion
 from ..freesurfer import session_key
 from ..options import Selection
-from ..readers import DESCRIPTORS, KEYS, FeatureFrame, Measurements, Request, Source, read_sources
+from ..readers import DESCRIPTORS, KEYS, FeatureFrame, Measurements, Request, Source, read_frame, read_sources
 from ..readers.frame import with_ids
 from .cohort import Cohort, Variable
 
@@ -77,16 +77,10 @@ def read_for_model(
     )
     carried = None
     if isinstance(sources, pd.DataFrame):
-        frame = with_ids(sources)
-        # These make it a features.tsv, whose rows are scans as they stand.
-        marks = {name: "" for name in ("freesurfer_version", "flags") if name not in frame}
-        (measured,) = read_sources([frame.assign(**marks)], request)
+        measured = read_frame(sources, request)
         order = list(range(len(measured.scans)))
-        rows_of = [np.array(order)]
-        asked = {name.casefold() for one in variables for name in (one.name, one.column)}.difference(
-            DESCRIPTORS
-        )
-        carried = frame[[name for name in frame if name.casefold() in asked]]
+        rows_of = [np.array(order, dtype=np.intp)]
+        carried = _carried(sources, measured, variables)
     else:
         measured, rows_of = extraction.merge(read_sources(as_list(sources), request))
         order = _sorted_rows(measured)
@@ -102,6 +96,18 @@ def read_for_model(
 
 def as_list(sources: Sources) -> list[Source]:
     return [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame | np.ndarray) else list(sources)
+
+
+def _carried(
+    frame: pd.DataFrame, measured: Measurements, variables: Sequence[Variable]
+) -> pd.DataFrame | None:
+    """The frame's columns that are `variables`, for those of its rows that the reader kept."""
+    asked = {name.casefold() for one in variables for name in (one.name, one.column)}.difference(DESCRIPTORS)
+    if not asked or measured.row_numbers is None:
+        return None
+    frame = with_ids(frame)
+    columns = [name for name in frame if name.casefold() in asked]
+    return frame[columns].iloc[measured.row_numbers - 1] if columns else None
 
 
 def _sorted_rows(measured: Measurements) -> list[int]:

@@ -21,6 +21,11 @@ _SEGMENTS = {
         for side, label in zip(("",) if region.midline else ("Left-", "Right-"), region.labels, strict=True)
     )
 }
+_CORTEX = [load_atlas("dk").regions[name] for name in THICKNESS]
+_AREA, _VOLUME = (np.array([one.typical[name] for one in _CORTEX]) for name in ("area", "cortical-volume"))
+_THICKNESS = np.array([typical.size for typical in THICKNESS.values()])
+# The SD of a region's log area between people, which is larger for small regions.
+_AREA_SPREAD = 0.07 + 1.5 / np.sqrt(_AREA)
 _ASEG_HEADER = "Index SegId NVoxels Volume_mm3 StructName normMean normStdDev normMin normMax normRange"
 _APARC_HEADER = "StructName NumVert SurfArea GrayVol ThickAvg ThickStd MeanCurv GausCurv FoldInd CurvInd"
 
@@ -30,7 +35,8 @@ def write_subject(
 ) -> Path:
     """Write `folder`/stats for a subject with these features; any left out are a typical control's.
 
-    The two sides differ a little and average to the feature. Columns that no feature reads hold filler.
+    The two sides differ a little and average to the feature. Areas vary with the head, with thinning and by
+    chance; cortical volumes follow from them, and add up to the cortex. Other columns hold filler.
     """
     folder = Path(folder)
     given = {} if features is None else dict(features)
@@ -51,8 +57,14 @@ def write_subject(
     stats = folder / "stats"
     stats.mkdir(parents=True, exist_ok=True)
     (stats / "aseg.stats").write_text(_aseg(folder.name, volumes, icv), encoding="utf-8")
-    for hemi, values in thickness.items():
-        (stats / f"{hemi}.aparc.stats").write_text(_aparc(folder.name, hemi, values, icv), encoding="utf-8")
+    own = 0.95 * (icv / TYPICAL_ICV) ** (2 / 3) * np.exp(rng.normal(0, _AREA_SPREAD) + rng.normal(0, 0.04))
+    for (hemi, values), side in zip(thickness.items(), ("Left", "Right"), strict=True):
+        thinning = np.array(list(values.values())).clip(0.1) / _THICKNESS
+        area = own * np.sqrt(thinning) * np.exp(rng.normal(0, _AREA_SPREAD / 2))
+        gray = _VOLUME * area * thinning
+        gray *= volumes[f"{side}-Cerebral-Cortex"] / gray.sum()
+        text = _aparc(folder.name, hemi, values, (_AREA * area).tolist(), gray.tolist(), icv)
+        (stats / f"{hemi}.aparc.stats").write_text(text, encoding="utf-8")
     return folder
 
 
@@ -110,7 +122,9 @@ def _aseg(subject: str, volumes: dict[str, float], icv: float) -> str:
     return "\n".join([*header, *rows, ""])
 
 
-def _aparc(subject: str, hemi: str, thickness: dict[str, float], icv: float) -> str:
+def _aparc(
+    subject: str, hemi: str, thickness: dict[str, float], areas: list[float], volumes: list[float], icv: float
+) -> str:
     header = _comments(
         "Table of FreeSurfer cortical parcellation anatomical statistics ",
         "mris_anatomical_stats",
@@ -124,7 +138,8 @@ def _aparc(subject: str, hemi: str, thickness: dict[str, float], icv: float) -> 
         f"ColHeaders {_APARC_HEADER}",
     )
     rows = [
-        f"{name:<40} 3700   2500 {2500 * value:6.0f}  {value:5.3f} 0.600     0.120     0.025       40     4.0"
-        for name, value in thickness.items()
+        f"{name:<40} {1.5 * area:5.0f} {area:6.0f} {volume:6.0f}  {value:5.3f} 0.600     0.120     0.025"
+        "       40     4.0"
+        for (name, value), area, volume in zip(thickness.items(), areas, volumes, strict=True)
     ]
     return "\n".join([*header, *rows, ""])

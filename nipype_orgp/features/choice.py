@@ -56,8 +56,9 @@ def choose_features(
         absent = [feature for feature in standard if feature not in features]
     else:
         features = standard
-    ignored = {feature_named(name, atlas) for name in selection.ignore}
-    features = [feature for feature in features if feature not in ignored]
+    ignored = _sides(filter(None, (feature_named(name, atlas) for name in selection.ignore)))
+    if ignored:
+        features = [feature for feature in features if ignored.isdisjoint(_sides([feature]))]
 
     where = derived.measured.where
     if not features and not (derived.measured.gaps or any(derived.measured.scans["fault"])):
@@ -158,6 +159,11 @@ def _parse(selection: Selection) -> tuple[set[str], list[str], list[str]]:
             f"--features {min(sets - {'available'})} cannot be combined with other sets or families."
         )
     return sets, sorted(set(families), key=list(MEASURES).index), names
+
+
+def _sides(features: Iterable[Feature]) -> set[Feature]:
+    """What was measured to give these, in whichever unit."""
+    return {side.standard(unit="") for feature in features if feature.atlas for side in feature.sides}
 
 
 def _default_atlas(derived: Derived) -> str:

@@ -1,14 +1,12 @@
 """Joining sources by scan: columns side by side, other subjects underneath."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..atlases import SPARE_ICV, Feature
 from ..errors import InputError, listing
-from ..freesurfer.sessions import ScanName
 from ..readers import KEYS, Measurements
 from ..readers.columns import disagree
 from ..readers.measurements import Array, Gaps
@@ -52,9 +50,7 @@ def _one_spelling(parts: Sequence[Measurements]) -> list[Measurements]:
             ids = part.scans["participant_id"].tolist()
             known = [name for earlier in beside for name in earlier.scans["participant_id"].tolist()]
             same = match_ids(ids, known, wanted_from=part.where, known_from=beside[0].where)
-            scans = part.scans.assign(participant_id=[same.get(name, name) for name in ids])
-            gaps = {ScanName(same.get(name[0], name[0]), *name[1:]): why for name, why in part.gaps.items()}
-            part = replace(part, scans=scans, gaps=gaps)
+            part = part.renamed("participant_id", same)
         done.append(part)
     return done
 

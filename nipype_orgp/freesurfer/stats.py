@@ -12,6 +12,7 @@ _MEASURE = re.compile(rb"# Measure [^,\n]*, *(eTIV|ICV|[lr]hC\w+Vol),[^\n]*, *([
 _ROW_COUNT = re.compile(rb"# NRows +(\d{1,9})")
 _HEMISPHERE = re.compile(rb"# hemi +([lr]h)")
 _VERSION = re.compile(rb"# cvs_version +(?:\$Id: \S+ (1\.\d{1,9})([\d.]*)|v?(\d+(?:\.\d+)*))")
+_FASTSURFER = re.compile(rb"# generating_program +segstats.py\s+(?:# FastSurfer_version +(\d[\d.]*\d))?")
 _COMMENT = re.compile(rb"#[^\n]*")
 # Before 7, the header has mri_segstats' revision in place of the release.
 _RELEASES = {b"1.75.2.2": "5.1", b"1.75.2.9": "5.3"}
@@ -29,6 +30,18 @@ class Stats(NamedTuple):
 
 def parse_aseg(data: bytes) -> Stats:
     """Return the volumes, in mm3, and the ICV."""
+    return pick_rows(*_volumes(data))
+
+
+def parse_aseg_dkt(data: bytes) -> Stats:
+    """`parse_aseg` for FastSurfer's aseg+DKT.stats, which has the volume of each cortical region too."""
+    names, cells = _volumes(data)
+    return pick_rows(
+        tuple(name[4:] + b"_grayvol" if name[:4] == b"ctx-" else name for name in names), cells, atlas="dkt"
+    )
+
+
+def _volumes(data: bytes) -> tuple[tuple[bytes, ...], list[bytes]]:
     head, names, cells = _table(data, ("volume",))
     if (promised := _ROW_COUNT.search(head)) and int(promised[1]) != len(names):
         raise StatsError(f"is cut off or damaged: it has {len(names)} of its {int(promised[1])} rows")
@@ -36,7 +49,7 @@ def parse_aseg(data: bytes) -> Stats:
     for name, cell in _MEASURE.findall(head):
         names.append(name)
         cells.append(cell)
-    return pick_rows(tuple(names), cells)
+    return tuple(names), cells
 
 
 def parse_aparc(
@@ -50,9 +63,13 @@ def parse_aparc(
 
 
 def parse_version(aseg: bytes) -> str:
-    """Return the FreeSurfer release that wrote an aseg.stats, as exactly as it tells, or ''."""
+    """Return the FreeSurfer release that wrote an aseg.stats, as exactly as it tells, or ''.
+
+    FastSurfer's own files give "FastSurfer 2.3.0", so that its number is never taken for FreeSurfer's.
+    """
     if not (found := _VERSION.search(aseg)):
-        return ""
+        found = _FASTSURFER.search(aseg)
+        return f"FastSurfer {(found[1] or b'').decode()}".strip() if found else ""
     revision, branch, release = found.groups()
     if release:
         return release.decode()
@@ -137,6 +154,8 @@ def _plan(
             raise StatsError(f"is damaged: it lists {text} twice")
         if found in (ICV, SPARE_ICV):
             rows[ICV] = row
+        elif measures == ("volume",):
+            rows[found.standard(unit="")] = row
         else:
             rows |= {
                 found.standard(measure=one, unit=""): row + n * len(names) for n, one in enumerate(measures)

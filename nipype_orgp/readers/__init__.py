@@ -2,6 +2,15 @@
 
 from .frame import FeatureFrame
 from .measurements import DESCRIPTORS, KEYS, Measurements, Request
-from .sources import Source, read_sources
+from .sources import Source, read_frame, read_sources
 
-__all__ = ["DESCRIPTORS", "KEYS", "FeatureFrame", "Measurements", "Request", "Source", "read_sources"]
+__all__ = [
+    "DESCRIPTORS",
+    "KEYS",
+    "FeatureFrame",
+    "Measurements",
+    "Request",
+    "Source",
+    "read_frame",
+    "read_sources",
+]

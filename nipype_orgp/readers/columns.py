@@ -1,33 +1,26 @@
 """What the readers of tables share: from columns, in any of their spellings, to measurements."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
 from .. import limits
 from ..atlases import FRACTION, ICV, MEASURES, SPARE_ICV, Feature, cortical_atlases, feature_named, load_atlas
 from ..errors import InputError, listing
-from ..freesurfer.programs import FREESURFER, OLD_FREESURFER, SAMSEG, SYNTHSEG, program_of
+from ..freesurfer.programs import OUTER_CSF
 from ..freesurfer.sessions import SESSION_COLUMNS, ScanName
 from ..tables import Table, name_key, row_labels
 from .measurements import DESCRIPTORS, Array, Gaps, Measurements, Request, describe
+from .provenance import HEADINGS, read_notes
 
 logger = logging.getLogger(__name__)
 
-_DATE_COLUMNS = ("scan_date", "EXAMDATE")
 #: Columns that may look like numbers, but whose spelling matters.
-TEXT_COLUMNS = (*SESSION_COLUMNS, *_DATE_COLUMNS, *DESCRIPTORS[1:])
+TEXT_COLUMNS = (*SESSION_COLUMNS, *DESCRIPTORS[1:], *chain(*HEADINGS.values()), "version")
 #: FreeSurfer's tools write 0 for a measurement that is missing, and ADNI -1 or -4.
 _MISSING_CODES = (0, -1, -4)
-#: Columns that, filled in together, show which program measured a scan. The first match counts.
-_SIGNS = (
-    (SAMSEG, ("Soft_Nonbrain_Tissue",)),
-    (SYNTHSEG, ("total intracranial",)),
-    (FREESURFER, ("lhCerebralWhiteMatterVol",)),
-    (OLD_FREESURFER, ("lhCorticalWhiteMatterVol",)),
-    (OLD_FREESURFER, ("Left-Cerebral-Cortex", "Left-Thalamus-Proper")),
-)
 
 
 def read_columns(
@@ -36,22 +29,18 @@ def read_columns(
     request: Request,
     *,
     atlas: str | None = None,
-    **notes: Sequence[str] | str,
+    **notes: Sequence[str],
 ) -> Measurements:
     """Read the measurements of a table whose rows are the scans `names`, and the other columns asked for.
 
     `atlas` is the one that the table says its cortex is in. `notes` go to `describe`.
     """
-    ignored = set(map(name_key, request.ignore))
-    found: dict[str, Feature] = {}
-    for column, written in zip(table.cells, table.header, strict=True):
-        feature = feature_named(written, atlas)
-        if feature and (not feature.atlas or name_key(written) not in ignored):
-            found[column] = feature
+    named = zip(table.cells, (feature_named(written, atlas) for written in table.header), strict=True)
+    found = {column: feature for column, feature in named if feature}
     measures = MEASURES if request.is_default else request.measures
     wanted = {column: one for column, one in found.items() if one.measure in (*measures, ICV.measure)}
     if request.others is None:
-        others = _numeric_columns(table, ignored | {name_key(name) for name in found if found[name].atlas})
+        others = _numeric_columns(table, [*request.ignore, *(name for name in found if found[name].atlas)])
     else:
         others = {column: name for name in request.others if (column := table.find(name))}
 
@@ -85,12 +74,9 @@ def read_columns(
         values[Feature(name)] = numbers(column, Feature(name))
     listed = [*columns.values(), *map(Feature, others.values())]
 
-    notes = {**_dates(table), **notes}
-    notes["program"] = notes.get("program") or _programs(table, notes.get("freesurfer_version"))
-    scans = describe(names, **notes)
+    scans = describe(names, **read_notes(table, notes))
     if (csf := feature_named("CSF")) in values:
-        # There it is all the fluid around the brain: another structure, 300 times the size.
-        values[csf] = np.where(scans["program"].isin((SAMSEG, SYNTHSEG)), np.nan, values[csf])
+        values[csf] = np.where(scans["program"].isin(OUTER_CSF), np.nan, values[csf])
     return Measurements(
         str(table.path),
         scans,
@@ -99,6 +85,7 @@ def read_columns(
         listed,
         final=list(columns) if all(feature == own for feature, own in columns.items()) else (),
         unread=[column for column in table.cells if column not in wanted and column not in others],
+        row_numbers=table.row_numbers,
     )
 
 
@@ -153,7 +140,7 @@ def _either(first: Array | None, second: Array, feature: Feature, table: Table) 
 
 
 def _numeric_columns(table: Table, taken: Iterable[str]) -> dict[str, str]:
-    reserved = {*taken, *map(name_key, (*DESCRIPTORS, *TEXT_COLUMNS, table.id_column, *row_labels(table)))}
+    reserved = set(map(name_key, (*taken, *DESCRIPTORS, *TEXT_COLUMNS, table.id_column, *row_labels(table))))
     candidates = [
         column
         for column, written in zip(table.cells, table.header, strict=True)
@@ -164,21 +151,3 @@ def _numeric_columns(table: Table, taken: Iterable[str]) -> dict[str, str]:
     if text := [column for column in candidates if column not in numeric]:
         logger.info("%s: these columns hold no numbers, and are not features: %s.", table.path, listing(text))
     return {column: column for column in numeric}
-
-
-def _dates(table: Table) -> Mapping[str, list[str]]:
-    if column := table.find(*_DATE_COLUMNS):
-        try:
-            return {"scan_date": table.dates(column).dt.strftime("%Y-%m-%d").fillna("").tolist()}
-        except InputError as error:
-            logger.warning("%s The scans' dates are not used.", error)
-    return {}
-
-
-def _programs(table: Table, versions: Sequence[str] | None) -> list[str]:
-    programs = np.full(len(table), "", dtype=object)
-    for program, signs in reversed(_SIGNS):
-        if all(columns := [table.find(name) for name in signs]):
-            programs[np.all([table.try_numbers(str(one))[0] > 0 for one in columns], axis=0)] = program
-    stated = {version: program_of(version) for version in set(versions or ())}
-    return [stated.get(v) or shown for v, shown in zip(versions or [""] * len(table), programs, strict=True)]

@@ -6,7 +6,7 @@ from ..errors import InputError
 from ..freesurfer.sessions import ScanName
 from ..tables import Table
 from .columns import atlas_named, read_columns
-from .measurements import DESCRIPTORS, NOTES, Measurements, Request
+from .measurements import DESCRIPTORS, Measurements, Request
 
 READS, RANK = Table, 20
 
@@ -22,15 +22,16 @@ def read(table: Table, request: Request) -> Measurements:
     sessions = table.cells[column] if (column := table.find("session_id")) else text("session_id")
     names = list(map(ScanName, table.ids, sessions, text("stream", "cross")))
     # `orgp features`, which always writes the ICV, leaves the atlas out if it is Desikan-Killiany.
-    unstated = "dk" if table.find("icv") else None
+    unstated = "dk" if table.find("icv") and claims(table) else None
     atlases = {atlas_named(title) if title else unstated for title in set(text("atlas"))}
     if len(atlases) > 1:
         raise InputError(f"{table.path} mixes two atlases, whose regions have different borders. Keep one.")
-    notes = {name: text(name) for name in NOTES if name not in ("scan_date", "fault") and table.find(name)}
+    notes = {name: text(name) for name in ("blocks", "flags")}
     request = replace(request, others=None) if request.is_default else request
     measured = read_columns(table, names, request, atlas=next(iter(atlases), None), **notes)
 
     # What follows the descriptors was pasted in later, and is more likely a clinical score than a feature.
     columns = list(table.cells)
-    pasted = columns[max(columns.index(found) for name in DESCRIPTORS if (found := table.find(name))) :]
+    described = [columns.index(found) for name in DESCRIPTORS if (found := table.find(name))]
+    pasted = columns[max(described, default=len(columns)) :]
     return replace(measured, final=[one for one in measured.columns if one.atlas or one.name not in pasted])

@@ -1,7 +1,7 @@
 """What a reader is asked for, and what it returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -52,6 +52,17 @@ class Measurements:
     final: Sequence[Feature] = ()
     #: The headings of its other columns, for messages.
     unread: Sequence[str] = ()
+    #: The number that each scan's row has in a table.
+    row_numbers: NDArray[np.int64] | None = None
+
+    def renamed(self, key: str, names: Mapping[str, str]) -> "Measurements":
+        """Return the same scans with other `names` for some values of one of KEYS."""
+        scans = self.scans.assign(**{key: [names.get(old, old) for old in self.scans[key].tolist()]})
+        gaps = {
+            scan._replace(**{key: names.get(getattr(scan, key), getattr(scan, key))}): why
+            for scan, why in self.gaps.items()
+        }
+        return replace(self, scans=scans.astype(object), gaps=gaps)
 
 
 class Reader(Protocol):

@@ -34,8 +34,7 @@ def read_named(table: Table, ids: list[str], request: Request, atlas: str | None
         table = table.take([name is not None for name in found])
     names = [name for name in found if name]
     names = [ScanName(a, b or new, c) for (a, b, c), new in zip(names, row_sessions(table), strict=True)]
-    notes = {name: table.text(name).tolist() for name in ("freesurfer_version",) if table.find(name)}
-    return read_columns(table, names, request, atlas=atlas, **notes)
+    return read_columns(table, names, request, atlas=atlas)
 
 
 def stated_atlas(table: Table) -> str | None:

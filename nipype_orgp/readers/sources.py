@@ -1,12 +1,15 @@
 """Handing each source to the reader that claims it."""
 
+import logging
 import os
 import pkgutil
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -15,11 +18,16 @@ from ..errors import InputError, listing
 from ..freesurfer.folders import read_start, require_subjects
 from ..output import PathLike
 from ..tables import read_table
+from . import features_file, plain_table
 from .columns import TEXT_COLUMNS
 from .frame import frame_table
 from .measurements import Measurements, Reader, Request
 
+logger = logging.getLogger(__name__)
+
 Source: TypeAlias = PathLike | pd.DataFrame
+
+_SESSION = re.compile(r"(?<![a-z\d])ses-[a-z\d+]+", re.IGNORECASE)
 
 
 @cache
@@ -47,6 +55,33 @@ def read_sources(sources: Sequence[Source], request: Request) -> list[Measuremen
     if not any(len(part.scans) for part in parts):
         where = listing((part.where for part in parts), 3)
         raise InputError(f"{where} holds no scan, or only longitudinal templates. Name the scans themselves.")
+    are_files = not directories and not any(isinstance(one, pd.DataFrame) for one in sources)
+    return _with_sessions_of_files(parts) if are_files else parts
+
+
+def read_frame(frame: pd.DataFrame, request: Request) -> Measurements:
+    """Read a DataFrame alone. Unless it is some cohort's own table, its participant_ids stand as they are."""
+    table = frame_table(frame)
+    reader: Any = _reader_of(table)
+    if reader is plain_table and table.find("participant_id"):
+        reader = features_file
+    return reader.read(table, request)
+
+
+def _with_sessions_of_files(parts: list[Measurements]) -> list[Measurements]:
+    """Give the rows of fs_ses-01.tsv, or of ses-01/fs.tsv, that session.
+
+    Unless the names tell of several sessions, features.tsv keeps its own, and a table among others with no
+    session in their names holds the same scans as they do.
+    """
+    names = [set(_SESSION.findall("/".join(Path(part.where).parts[-2:]))) for part in parts]
+    sessions = [found.pop() if len(found) == 1 else "" for found in names]
+    if len(set(sessions) - {""}) < 2 and ("" in sessions or any(part.final for part in parts)):
+        return parts
+    for number, (part, session) in enumerate(zip(parts, sessions, strict=True)):
+        if session and not any(part.scans["session_id"]):
+            logger.info("%s: its scans are taken for session %s, from its name.", part.where, session)
+            parts[number] = part.renamed("session_id", {"": session})
     return parts
 
 

@@ -2,7 +2,7 @@
 
 import os
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -43,7 +43,19 @@ class Collector:
         self.names = [name for name, _ in named]
         self.folders = enumerate(track([folder for _, folder in named], "Reading stats files", len(named)))
         self.gaps: Gaps = {}
+        self.faults = [""] * len(named)
         self._blocks: dict[int, tuple[tuple[Feature, ...], list[int], array]] = {}
+
+    def finished(self) -> Iterator[tuple[int, str]]:
+        """Yield the rows and folders whose markers show no fault, and record the others' faults."""
+        for row, folder in self.folders:
+            self.faults[row] = _FAULTS.get(subject_state(folder), "")
+            if not self.faults[row]:
+                yield row, folder
+
+    def note(self, row: int, features: Sequence[Feature], why: str) -> None:
+        """Record why a scan would lack any of these."""
+        self.gaps.setdefault(self.names[row], []).append((features, why))
 
     def read(self, row: int, folder: str, files: Mapping[str, Parser], expected: Sequence[Feature]) -> bytes:
         """Add the measurements of the first of `files` that is there, and return its content.
@@ -66,8 +78,7 @@ class Collector:
                 why = f"{name} {error}"
             break
         if why:
-            why = "stats/" * folder.endswith("stats") + why
-            self.gaps.setdefault(self.names[row], []).append((expected, why))
+            self.note(row, expected, "stats/" * folder.endswith("stats") + why)
         return data
 
     def _add(self, row: int, features: tuple[Feature, ...], values: list[float]) -> None:
@@ -77,8 +88,9 @@ class Collector:
         block[1].append(row)
         block[2].fromlist(values)
 
-    def values(self) -> dict[Feature, Array]:
-        values: dict[Feature, Array] = {}
+    def values(self, expected: Iterable[Feature] = ()) -> dict[Feature, Array]:
+        """Return what was read. One of `expected` that no file had is NaN: a fault of each scan."""
+        values = {one.standard(unit=""): np.full(len(self.names), np.nan) for one in expected}
         for features, rows, numbers in self._blocks.values():
             for feature, column in zip(features, np.reshape(numbers, (len(rows), -1)).T, strict=True):
                 if feature not in values:
@@ -102,21 +114,15 @@ def read(folders: Sequence[str], request: Request) -> Measurements:
         (_aparc_files(f"{side[0]}h", atlas, cortical), [one for one in sides if one.hemisphere == side])
         for side in (SIDES if cortical else ())
     ]
-    versions, faults = [""] * len(scans.names), [""] * len(scans.names)
-    for row, folder in scans.folders:
-        faults[row] = _FAULTS.get(subject_state(folder), "")
-        if not faults[row]:
-            stats = stats_folder(folder)
-            versions[row] = parse_version(scans.read(row, stats, {"aseg.stats": parse_aseg}, volumes))
-            for files, features in hemispheres:
-                scans.read(row, stats, files, features)
+    versions = [""] * len(scans.names)
+    for row, folder in scans.finished():
+        stats = stats_folder(folder)
+        versions[row] = parse_version(scans.read(row, stats, {"aseg.stats": parse_aseg}, volumes))
+        for files, features in hemispheres:
+            scans.read(row, stats, files, features)
     programs = list(map(program_of, versions))
-    described = describe(scans.names, freesurfer_version=versions, program=programs, fault=faults)
-    # A region that no file had is then a fault of each scan, and not of the source.
-    nothing = dict.fromkeys(
-        (one.standard(unit="") for one in (*volumes[1:], *sides)), np.full(len(faults), np.nan)
-    )
-    return Measurements("", described, nothing | in_own_atlas(scans.values(), None), scans.gaps)
+    described = describe(scans.names, freesurfer_version=versions, program=programs, fault=scans.faults)
+    return Measurements("", described, in_own_atlas(scans.values([*volumes[1:], *sides]), None), scans.gaps)
 
 
 def _aparc_files(hemisphere: str, wanted: str, measures: tuple[str, ...]) -> dict[str, Parser]:

@@ -5,7 +5,7 @@ import pytest
 from nipype_orgp import InputError, limits, read_features
 from nipype_orgp.atlases import paper_features
 from nipype_orgp.steps.features import export_features
-from tests.freesurfer.measurements import ICV, IDS, assert_features, reasons, save, simulate
+from tests.readers.measurements import ICV, IDS, assert_features, reasons, save, simulate
 from tests.support import read_scans
 
 RAW, FEATURES = simulate()

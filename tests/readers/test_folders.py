@@ -12,7 +12,7 @@ from nipype_orgp.demo import write_subject
 from nipype_orgp.freesurfer import session_key, session_months, source_files, subject_state
 from nipype_orgp.steps.features import export_features
 from nipype_orgp.tables import read_excluded, read_table
-from tests.freesurfer.measurements import IDS, reasons, simulate
+from tests.readers.measurements import IDS, reasons, simulate
 from tests.support import read_scans
 
 FEATURES = simulate()[1]
