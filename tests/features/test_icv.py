@@ -35,7 +35,9 @@ def test_volumes_without_an_icv_are_in_mm3_and_say_so(tmp_path, family, hemisphe
     with_one, without = (fit_model(one, SHEET, **options) for one in (RAW, exported))
     for model in (with_one, without):
         for new in (RAW, source, exported, found):
-            np.testing.assert_allclose(model.predict(new)["score"], with_one.predict(RAW)["score"], atol=1e-6)
+            np.testing.assert_allclose(
+                model.predict(new)["orchid"], with_one.predict(RAW)["orchid"], atol=1e-6
+            )
 
 
 def test_what_needs_an_icv_is_refused_without_one():
@@ -60,7 +62,7 @@ def test_a_wrong_icv(factor, flag):
     assert flag in default.table["flags"][0].split(";")
     assert (default.excluded, set(default.table["flags"][1:])) == ([], {""})
     model = fit_model(RAW, SHEET)
-    np.testing.assert_allclose(model.predict(wrong)["score"], model.predict(RAW)["score"], atol=1e-9)
+    np.testing.assert_allclose(model.predict(wrong)["orchid"], model.predict(RAW)["orchid"], atol=1e-9)
 
     assert "intracranial volume" in reasons(read_scans(wrong, FEW))["sub-00"]
 

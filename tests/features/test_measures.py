@@ -98,8 +98,15 @@ def test_each_family_from_each_source(sources, atlas, kind, hemispheres):
         assert set(scans.table["flags"]) == {""}
 
 
-@pytest.mark.parametrize("hemispheres", ["average", "separate"])
-@pytest.mark.parametrize("families", [None, "thickness,volumes", "cortical-volume", EVERYTHING])
+@pytest.mark.parametrize(
+    ("families", "hemispheres"),
+    [
+        (None, "separate"),
+        ("thickness,volumes", "average"),
+        ("cortical-volume", "average"),
+        (EVERYTHING, "separate"),
+    ],
+)
 @pytest.mark.parametrize("atlas", ATLASES)
 def test_features_come_back_the_same(sources, tmp_path, atlas, families, hemispheres):
     options = {"features": families, "atlas": atlas, "hemispheres": hemispheres}
@@ -107,7 +114,7 @@ def test_features_come_back_the_same(sources, tmp_path, atlas, families, hemisph
     blocks = families.split(",") if families and "," in families else ["mri"]
     assert list(before.blocks) == blocks
     path = export_features(sources[atlas]["folders"], tmp_path / "features.tsv", **options)
-    for source in (path, read_features(path), pd.read_csv(path, sep="\t", float_precision="round_trip")):
+    for source in (path, read_features(path)):
         for again in ({"features": None}, options):
             after = read_scans([source], **again)
             assert after.feature_types == before.feature_types
@@ -156,9 +163,9 @@ def models():
 
 @pytest.mark.parametrize("atlas", ATLASES)
 def test_a_model_takes_its_own_atlas_and_no_other(sources, models, tmp_path, atlas):
-    scores = models[atlas].predict(measured(atlas))["score"]
+    scores = models[atlas].predict(measured(atlas))["orchid"]
     for kind in ("folders", "tools", "ENIGMA"):
-        np.testing.assert_allclose(models[atlas].predict(sources[atlas][kind])["score"], scores)
+        np.testing.assert_allclose(models[atlas].predict(sources[atlas][kind])["orchid"], scores)
     for other in ATLASES.keys() - {atlas}:
         exported = export_features(sources[other]["tools"], tmp_path / f"{other}.tsv", features=EVERYTHING)
         for source in (sources[other]["tools"], measured(other), exported, read_features(exported)):

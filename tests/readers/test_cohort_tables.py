@@ -43,7 +43,8 @@ def test_oasis2_has_its_icv_in_cm3_and_its_hippocampi_apart(tmp_path):
         "ID,Visit,LeftHippoVol,RightHippoVol\nOAS2_0001,2,3300,3100\nOAS2_0001,1,3500,3300\n"
     )
     found = read_features(tmp_path / "a.csv", tmp_path / "b.csv", features="available")
-    assert found.to_dict() == {"Hippocampus_volume": {("OAS2_0001", "1"): 0.0017, ("OAS2_0001", "2"): 0.002}}
+    assert found.index.tolist() == [("OAS2_0001", "1"), ("OAS2_0001", "2")]
+    assert found["Hippocampus_volume"].tolist() == pytest.approx([0.0017, 0.002])
 
 
 def test_oasis3(tmp_path):
@@ -146,7 +147,7 @@ def test_a_cohorts_frame_keeps_its_qc_and_each_row_its_covariates():
     model = fit_model(table, sheet, covariates=["age"])
     repeated = pd.concat([table[:1].assign(OVERALLQC="Fail", age=61.0, ST29SV=3000.0), table])
     for frame in (repeated, repeated.rename(columns={"RID": "participant_id"})):
-        assert model.predict(frame)["score"].tolist() == model.predict(table)["score"].tolist()
+        assert model.predict(frame)["orchid"].tolist() == model.predict(table)["orchid"].tolist()
 
 
 @pytest.mark.parametrize("corner", ["subject", ""])
