@@ -1,3 +1,5 @@
+from .baseline import first_scans as first_scans
+from .classes import in_class as in_class
 from .cohort import (
     PREDICTORS as PREDICTORS,
     Cohort as Cohort,
@@ -12,6 +14,7 @@ from .joining import (
     read_labels as read_labels,
     read_sheets as read_sheets,
 )
+from .same_person import identical_scans as identical_scans
 from .scans import (
     Sources as Sources,
     as_list as as_list,

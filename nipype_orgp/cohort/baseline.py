@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, listing
-from ..freesurfer import is_average
+from ..freesurfer import is_average, split_visits
 from ..tables import Table
-from .cohort import column_or_blank
+from .cohort import Cohort, column_or_blank
+from .identify import identify
 from .matching import SEVERAL_ROWS, failed_join, list_rows, one_per_person, one_per_visit
 from .scan_order import BASELINE, scan_visits, session_rank
 
@@ -24,6 +25,9 @@ class Choice(NamedTuple):
     pairs: pd.DataFrame
     excluded: list[Exclusion]
     unlisted: list[str]
+    left_out: dict[str, list[str]]
+    #: The sheet, with its columns of IDs and sessions settled.
+    sheet: Table
 
 
 def choose_scans(
@@ -31,18 +35,22 @@ def choose_scans(
     failed: Sequence[Exclusion],
     sheet: Table,
     labelled: np.ndarray,
+    unmet: pd.Series,
     columns: Sequence[str],
 ) -> Choice:
     """Pair each person's first `labelled` row of `sheet` with that visit's cross-sectional scan.
 
     Scans that `failed` take part too: when the right scan is one of them, no later scan stands in for it.
+    `unmet` says why a row is not in the study, or is "".
     """
     candidates = _candidates(scans, failed)
+    sheet = identify(sheet, candidates)
     everyone = list(candidates["person"].unique())
     rows = list_rows(sheet, candidates)
     if everyone and not rows["matched"].any():
         raise failed_join(sheet, everyone)
-    rows = one_per_visit(sheet, rows[labelled[rows["row"]]], columns)
+    gone = _left_out(rows.assign(name=sheet.ids, reason=unmet), labelled)
+    rows = one_per_visit(sheet, rows[labelled & (unmet == "")], columns)
     first = rows.assign(rank=session_rank(rows["session"])).sort_values("rank", kind="stable")
     first = first.drop_duplicates("person").rename(columns={"session": "named", "visit": "wanted"})
 
@@ -86,8 +94,29 @@ def choose_scans(
     ]
     if spare := (theirs["person"].isin(best["person"][~bad]) & (theirs["reason"] == "")).sum() - (~bad).sum():
         logger.info("One scan of each person is used; %s other scans of theirs are not.", f"{spare:,}")
-    unlisted = candidates[~candidates["person"].isin(first["person"])].drop_duplicates("person")
-    return Choice(best[~bad].reset_index(drop=True), excluded, sorted(unlisted["name"]))
+    unlisted = candidates[~candidates["person"].isin([*first["person"], *gone["person"]])]
+    return Choice(
+        best[~bad].reset_index(drop=True),
+        excluded,
+        sorted(unlisted.drop_duplicates("person")["name"]),
+        {reason: sorted(names) for reason, names in gone.groupby("reason", sort=False)["name"]},
+        sheet,
+    )
+
+
+def first_scans(scans: Cohort) -> Cohort:
+    """Return each person's earliest scan, of those that have seen no later visit."""
+    visits = _candidates(scans.table, ())
+    single = visits[~visits["long"] & ~visits["session"].map(is_average).astype(bool)]
+    return scans.take(np.sort(single.sort_values("order", kind="stable").drop_duplicates("person")["scan"]))
+
+
+def _left_out(rows: pd.DataFrame, labelled: np.ndarray) -> pd.DataFrame:
+    """A row for each person who has a `reason` to be left out, and no labelled row without one."""
+    split = {name: person for name, (person, _) in split_visits(rows["person"][~rows["matched"]]).items()}
+    rows = rows.assign(person=rows["person"].map(lambda name: split.get(name, name)))
+    kept = rows["person"][labelled & (rows["reason"] == "")]
+    return rows[(rows["reason"] != "") & ~rows["person"].isin(kept)].drop_duplicates("person")
 
 
 def _warn_of_late_starts(chosen: pd.DataFrame) -> None:

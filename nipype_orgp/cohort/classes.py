@@ -2,23 +2,68 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
 from ..errors import InputError, hint, listing
-from ..options import PAPER_CLASSES
+from ..options import PAPER_CLASSES, Study
 from ..tables import Table
 from .values import MISSING_CODE, each, is_number, measurements, respell, spelling_key
+from .where import unmet_conditions
 
 logger = logging.getLogger(__name__)
 
 #: More numeric labels than this are a measurement, unless --order lists them.
 MOST_INFERRED_STAGES = 10
+_EDGE = r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?"
+_BAND = re.compile(rf"(?:under |(?P<low>{_EDGE}) to <)(?P<high>{_EDGE})|(?P<least>{_EDGE})\+")
 _UNTRAINED_GROUP = re.compile(r"unstable|censored|other|mcic\d+")
+
+
+class Labels(NamedTuple):
+    """What a study's options make of each row of its sheet."""
+
+    #: Each row's class or other label, or "".
+    names: np.ndarray
+    #: Why each row is not in the study, or "".
+    unmet: pd.Series
+    classes: tuple[str, ...]
+
+
+def define_classes(sheet: Table, column: str, study: Study) -> Labels:
+    """Apply `--where`, and then `--class`, `--cut` or `--order`, to the label `column`."""
+    if sum(map(bool, (study.classes, study.cut, study.order))) > 1:
+        raise InputError("--class, --cut and --order each give the classes and their order. Pass only one.")
+    unmet = unmet_conditions(sheet, study.where)
+    if study.cut:
+        labels, classes = cut_classes(sheet, column, study.cut)
+    elif study.classes:
+        classes = _distinct(list(study.classes), "--class")
+        if len(classes) < 2:
+            raise InputError("A model needs two or more classes. Repeat --class for each, mildest first.")
+        labels = merge_classes(sheet, column, dict(zip(classes, study.classes.values(), strict=True)))
+        written = label_values(sheet, column)
+        unlisted = (unmet == "") & (labels == "") & (written != "")
+        unmet = unmet.mask(unlisted, each(written, lambda text: f"{column} is {text}, which no class lists"))
+    else:
+        labels = label_values(sheet, column, study.order)
+        classes = find_classes(labels[unmet == ""], study.order, f"{sheet.path}, column {column!r},")
+    return Labels(labels.to_numpy(dtype=str), unmet, classes)
+
+
+def in_class(labels: Iterable[str], name: str, values: Iterable[str] = ()) -> np.ndarray:
+    """Mark the labels that are a class's name, one of its `values`, or a number in the band that it names."""
+    keys = {spelling_key(text) for text in (name, *values)}
+    low, high = np.nan, np.nan
+    if len(keys) == 1 and (band := _BAND.fullmatch(name)):
+        low, high = float(band["low"] or band["least"] or "-inf"), float(band["high"] or "inf")
+    found = map(spelling_key, labels)
+    return np.array([key in keys or (is_number(key) and low <= float(key) < high) for key in found], bool)
 
 
 def label_values(sheet: Table, column: str, order: Sequence[str] | None = None) -> pd.Series:
@@ -64,6 +109,7 @@ def cut_classes(sheet: Table, column: str, cuts: Sequence[float]) -> tuple[pd.Se
         raise InputError(
             f"--cut {','.join(f'{cut:g}' for cut in cuts)} must be numbers that only rise or only fall."
         )
+    limits.check_limit(len(rising) + 1, limits.CLASSES, "classes", "--cut", "Give fewer cuts.")
     edges = [f"{cut:.12g}" for cut in rising]
     bands = [f"under {edges[0]}", *(f"{low} to <{high}" for low, high in pairwise(edges)), f"{edges[-1]}+"]
     values = measurements(sheet, column)
@@ -94,11 +140,18 @@ def find_classes(labels: pd.Series, order: Sequence[str] | None, where: str) -> 
     return classes
 
 
-def _check(order: Sequence[str], found: list[str], where: str) -> tuple[str, ...]:
-    classes = tuple(name.strip() for name in order)
-    limits.check_limit(len(classes), limits.CLASSES, "classes", "--order", "Merge neighbouring classes.")
+def _distinct(names: Sequence[str], option: str) -> tuple[str, ...]:
+    classes = tuple(name.strip() for name in names)
+    limits.check_limit(len(classes), limits.CLASSES, "classes", option, "Merge neighbouring classes.")
     if "" in classes or len({spelling_key(name) for name in classes}) < len(classes):
-        raise InputError(f"--order {','.join(classes)} has an empty or repeated class. List each class once.")
+        raise InputError(
+            f"{option} {','.join(classes)} has an empty or repeated class. List each class once."
+        )
+    return classes
+
+
+def _check(order: Sequence[str], found: list[str], where: str) -> tuple[str, ...]:
+    classes = _distinct(order, "--order")
     others = [label for label in found if label not in classes]
     if absent := [f"{name!r}.{hint(name, others)}" for name in classes if name not in found]:
         raise InputError(

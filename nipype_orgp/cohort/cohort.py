@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..atlases import Feature
 from ..errors import Exclusion, refuse_unusable
 from ..tables import Table
+from .values import match_class
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +68,10 @@ class Cohort:
     class_values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: Index into `classes`, or -1 for someone who is scored but not trained on.
     stages: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    #: A number that rows share if they may be one person under several IDs. They are held out together.
+    people: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    #: The sheet's people whom --where or --class leaves out, under the reason.
+    left_out: Mapping[str, list[str]] = field(default_factory=dict)
     #: People with a scan whom the sheet does not list or label.
     unlisted: list[str] = field(default_factory=list)
     simulated: bool = False
@@ -90,6 +95,11 @@ class Cohort:
     def site(self) -> str | None:
         return next(iter(names_in_role(self.variables, "site")), None)
 
+    @property
+    def repeats(self) -> int:
+        """How many rows may be a further scan of someone in another row."""
+        return len(self.people) - len(np.unique(self.people))
+
     def note(self, column: str) -> pd.Series:
         """Return a descriptor of the scans as text, with "" where it is not known."""
         return column_or_blank(self.table, column)
@@ -101,7 +111,14 @@ class Cohort:
         part = replace(self, table=self.table.iloc[rows].reset_index(drop=True))
         if not self.classes:
             return part
-        return replace(part, sheet=self.sheet.take(rows), labels=self.labels[rows], stages=self.stages[rows])
+        picked = {name: getattr(self, name)[rows] for name in ("labels", "stages", "people")}
+        return replace(part, sheet=self.sheet.take(rows), **picked)
+
+    def stage_of(self, text: str) -> int:
+        """Return the stage that a class's name, or one of the values that it stands for, spells."""
+        names = {value: name for name, values in self.class_values.items() for value in values}
+        names |= {name: name for name in self.classes}
+        return self.classes.index(names[match_class(text, names)])
 
     def without(self, reasons: Mapping[int, str]) -> "Cohort":
         """Return the cohort with the scans at these positions excluded, each for its reason."""

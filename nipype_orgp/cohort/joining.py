@@ -14,6 +14,7 @@ from ..options import Sheets
 from ..tables import Table, as_table, table_from
 from .classes import label_values
 from .cohort import PREDICTORS, Cohort, Variable
+from .identify import identify
 from .matching import NO_ROW, SEVERAL_ROWS, find_rows
 from .scan_order import scan_visits, visit_key
 from .values import categories, covariate_categories, each, measurements, missing_codes
@@ -22,15 +23,16 @@ Rows: TypeAlias = NDArray[np.intp]
 
 
 def read_sheets(options: Sheets) -> tuple[Table | None, dict[str, Table]]:
-    """Read the participants' sheet, and each extra table by the sheet's column of IDs if it has that too."""
+    """Read the participants' sheet, and each extra table by the sheet's columns if it has them too."""
     sheet = None
     if options.participants is not None:
         sheet = table_from(options.participants, "the sheet", id_column=options.id, session=options.session)
     extra = {}
     for block, source in options.extra.items():
-        table = table_from(source, f"the {block} table", keep_text=(*SESSION_COLUMNS, options.id or ""))
-        column = table.find(options.id) if options.id else None
-        extra[block] = replace(table, named_id=column) if column else table
+        keys = [options.id or "", options.session or ""]
+        table = table_from(source, f"the {block} table", keep_text=(*SESSION_COLUMNS, *keys))
+        ids, sessions = (table.find(name) if name else None for name in keys)
+        extra[block] = replace(table, named_id=ids, named_session=sessions)
     return sheet, extra
 
 
@@ -65,6 +67,7 @@ def join(
         needed = listing(one.column for one in in_sheet)
         raise InputError(f"The model needs each person's {needed}. Pass a sheet with --participants.")
     if sheet is not None and (in_sheet or (blocks and session_column(sheet))):
+        sheet = identify(sheet, visits)
         columns = {one: sheet.column(one.column) for one in in_sheet}
         rows = labelled_rows
         if rows is None:

@@ -2,14 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..atlases import Feature
+from ..atlases import Feature, feature_named
 from ..errors import Exclusion, InputError, hint, listing, refuse_unusable
 from ..features import require_icv
 from ..freesurfer.programs import method_of
@@ -17,11 +17,14 @@ from ..options import Study
 from ..readers import DESCRIPTORS
 from ..tables import Table
 from .baseline import NO_SCAN, choose_scans
-from .classes import find_classes, label_values
-from .cohort import PREDICTORS, Cohort, Variable
-from .columns import block_columns, check_roles, refuse_leaks, refuse_many_categories
+from .classes import define_classes
+from .cohort import PREDICTORS, Cohort, Variable, names_by_block
+from .columns import block_columns, check_roles, refuse_many_categories
 from .joining import join, read_sheets
+from .leaks import check_processing, refuse_disguises
+from .same_person import find_people
 from .scans import Sources, read_scans
+from .values import each
 
 logger = logging.getLogger(__name__)
 
@@ -46,14 +49,21 @@ def load_study(
     if sheet is None:
         raise InputError("A study needs a sheet of IDs and labels. Name it with --participants.")
     label = sheet.column(study.label)
+    # A predictor that is in an extra table stays in the block of that table.
+    vouched = {
+        f"{block}:{column}": name
+        for block, table in extra.items()
+        for name in study.predictors
+        if not sheet.find(name) and (column := table.find(name))
+    }
+    study = replace(study, predictors=tuple(one for one in study.predictors if one not in vouched.values()))
     variables = [
         *(Variable(_resolve(sheet, name), "covariate") for name in study.covariates),
         *(Variable(_resolve(sheet, name), "site") for name in filter(None, [study.site])),
         *(Variable(f"{PREDICTORS}:{_resolve(sheet, name)}", "feature") for name in study.predictors),
     ]
     check_roles(sheet, label, variables)
-    labels = label_values(sheet, label, study.order).to_numpy(dtype=str)
-    classes = find_classes(pd.Series(labels), study.order, f"{sheet.path}, column {label!r},")
+    labels, unmet, classes = define_classes(sheet, label, study)
     named = list(dict.fromkeys([*study.columns, label, *(one.column for one in variables), *ignore]))
     for block, table in extra.items():
         variables += [
@@ -68,9 +78,12 @@ def load_study(
         )
     used = [name for name in named if name not in (study.id, study.session, *study.ignore)]
     used = list(dict.fromkeys(filter(None, map(sheet.find, used))))
-    pairs, excluded, unlisted = choose_scans(
-        scans.table, [*earlier, *scans.excluded], sheet, labels != "", used
+    pairs, excluded, unlisted, left_out, sheet = choose_scans(
+        scans.table, [*earlier, *scans.excluded], sheet, labels != "", unmet, used
     )
+    check_roles(sheet, label, variables)  # again, now that the scans have shown which column is the ID
+    for reason, names in left_out.items():
+        logger.info("Left out, %s: %s (%s).", reason, f"{len(names):,}", listing(names, 3))
     rows = pairs["row"].to_numpy(dtype=np.intp)
     cohort = replace(
         scans.take(pairs["scan"].to_numpy(dtype=np.intp)),
@@ -79,8 +92,10 @@ def load_study(
         label=label,
         labels=labels[rows],
         classes=classes,
-        class_values=study.classes,
+        class_values=dict(zip(classes, study.classes.values(), strict=False)),
         stages=pd.Index(classes).get_indexer(labels[rows]),
+        people=np.arange(len(rows)),
+        left_out=left_out,
         unlisted=unlisted,
     )
     cohort = join(cohort, variables, sheet, extra, labelled_rows=rows)
@@ -95,9 +110,10 @@ def load_study(
         simulated=bool(marker and cohort.sheet.text(marker).str.fullmatch(r"(?i)true|yes|1(\.0*)?").any()),
     )
     _refuse(cohort.excluded, len(cohort), unlisted, sheet, study.skip_invalid)
-    _check(cohort)
+    _check(cohort, vouched)
     _log_counts(cohort)
-    return scans, cohort
+    X = cohort.table[scans.features].to_numpy(dtype=float)
+    return scans, replace(cohort, people=find_people(cohort.note("participant_id").tolist(), X, cohort.sheet))
 
 
 def _resolve(sheet: Table, name: str) -> str:
@@ -114,7 +130,7 @@ def _features(variable: Variable) -> list[Feature]:
     ]
 
 
-def _check(cohort: Cohort) -> None:
+def _check(cohort: Cohort, vouched: Collection[str]) -> None:
     sheet = cohort.sheet
     limits.check_limit(
         len(cohort.features), limits.FEATURES, "features", "The study", "Pass fewer extra columns."
@@ -122,12 +138,25 @@ def _check(cohort: Cohort) -> None:
     if empty := [name for stage, name in enumerate(cohort.classes) if stage not in cohort.stages]:
         raise InputError(
             f"Nobody usable is left in the class {listing(empty)} of {sheet.path}. Fix their scans, "
-            "or list the other classes with --order."
+            "or list the other classes with --order or --class."
         )
     refuse_many_categories([one for one in cohort.variables if one.role != "site"], sheet.path)
-    suspects = [one.name for one in cohort.feature_types if one.block != PREDICTORS]
-    refuse_leaks(cohort.table, [*suspects, *cohort.covariates], cohort.stages, cohort.label)
+    others = [one for one in cohort.feature_types if not one.atlas]
+    for block, names in names_by_block(tuple(others)).items():
+        # Among the MRI columns of a table, they may be there by accident.
+        level = logging.WARNING if len(names) < len(cohort.blocks[block]) else logging.INFO
+        logger.log(level, "Features that are not known MRI measures: %s.", listing(names, 100))
+    unnamed = [one.name for one in others if one.block != PREDICTORS and one.name not in vouched]
+    suspects = [name for name in unnamed if not feature_named(name.split(":", 1)[-1])]
+    refuse_disguises(cohort.table, [*suspects, *cohort.covariates], cohort.stages, cohort.label)
     _refuse_mixed_programs(cohort)
+    for column, what in (("freesurfer_version", "FreeSurfer version"), ("field_strength", "field strength")):
+        values = cohort.note(column)
+        if sheet.find(column):
+            values = values.mask(values == "", sheet.text(column))
+        values = each(values, lambda text: ".".join(text.split(".")[:2]))  # 7.4.0 and 7.4.1 count as one
+        option = "" if cohort.site else f"--site {column}"
+        check_processing(values, cohort.stages, cohort.classes, what, option)
 
 
 def _refuse_mixed_programs(cohort: Cohort) -> None:

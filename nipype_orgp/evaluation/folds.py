@@ -36,6 +36,11 @@ class Scheme:
     test: Array | None = None
     #: The stage of the people that a new site is learned from.
     reference: int = 0
+    #: A number that the rows of one person share. None if every row is another person.
+    people: Array | None = None
+
+    def person_numbers(self, n: int) -> Array:
+        return np.arange(n) if self.people is None else self.people
 
     def draw(self, stages: Array, rng: np.random.Generator) -> list[Fold]:
         """Split the cohort. People at stage -1 are held out once like anyone else, and never trained on."""
@@ -49,11 +54,12 @@ class Scheme:
     def _stratify(self, stages: Array, rng: np.random.Generator) -> Array:
         # Spreading each site over the folds too keeps a small one in every training set.
         strata = stages if self.sites is None else stages * (self.sites.max() + 1) + self.sites
-        trained = stages >= 0
-        numbers = np.empty(len(stages), dtype=int)
-        numbers[trained] = stratified_folds(strata[trained], self.n_folds, rng)
-        numbers[~trained] = rng.permutation((~trained).sum()) % self.n_folds
-        return numbers
+        people, trained = self.person_numbers(len(stages)), stages >= 0
+        numbers = np.empty(people.max() + 1, dtype=int)
+        numbers[people[trained]] = stratified_folds(strata[trained], self.n_folds, rng, people[trained])
+        others = np.setdiff1d(people, people[trained])
+        numbers[others] = rng.permutation(len(others)) % self.n_folds
+        return numbers[people]
 
     def _assign_groups(self, groups: Array, rng: np.random.Generator) -> Array:
         """Give each group, in random order, to the smallest fold so far. No label is read."""
@@ -66,7 +72,9 @@ class Scheme:
         return fold_of_group[groups]
 
     def _fold(self, held: Array, stages: Array, rng: np.random.Generator) -> Fold:
-        train = ~held & (stages >= 0)
+        people = self.person_numbers(len(stages))
+        # Someone who is in two groups or cohorts is not trained on while either is held out.
+        train = ~np.isin(people, people[held]) & (stages >= 0)
         controls, unadapted = np.zeros((2, len(stages)), dtype=bool)
         if self.sites is not None:
             for site in np.setdiff1d(self.sites[held], self.sites[train]):
@@ -77,7 +85,8 @@ class Scheme:
                 else:
                     count = np.clip(len(candidates) // 2, MIN_CONTROLS, MAX_CONTROLS)
                     controls[rng.choice(candidates, count, replace=False)] = True
-        return Fold(*map(np.flatnonzero, (train, held & ~controls, controls, unadapted)))
+        test = held & ~np.isin(people, people[controls])
+        return Fold(*map(np.flatnonzero, (train, test, controls, unadapted & test)))
 
 
 def missing_classes(folds: list[Fold], stages: Array, n_classes: int) -> Array:

@@ -47,11 +47,17 @@ def permutation_test(
 
 
 def shuffle_stages(stages: Array, scheme: Scheme, rng: np.random.Generator) -> Array:
-    """Permute the trained classes' labels, never across sites or between the training and test cohorts."""
+    """Permute the trained classes' labels, never across sites or between the training and test cohorts.
+
+    Someone with several rows swaps all their labels with another who has as many.
+    """
     rows = np.flatnonzero(stages >= 0)
-    strata = [one[rows] for one in (scheme.sites, scheme.test) if one is not None]
+    people = scheme.person_numbers(len(stages))[rows]
+    _, first, person, sizes = np.unique(people, return_index=True, return_inverse=True, return_counts=True)
+    places = [one[rows[first]] for one in (scheme.sites, scheme.test) if one is not None]
+    keys, *strata = (one[person] for one in (rng.random(len(first)), sizes, *places))
     shuffled = stages.copy()
-    shuffled[rows[np.lexsort([rows, *strata])]] = stages[rows[np.lexsort([rng.random(len(rows)), *strata])]]
+    shuffled[rows[np.lexsort([person, *strata])]] = stages[rows[np.lexsort([keys, *strata])]]
     return shuffled
 
 

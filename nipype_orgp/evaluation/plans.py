@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..cohort import Cohort, match_class
+from ..cohort import Cohort
 from ..errors import InputError, listing
 from ..limits import check_limit
 from ..model import MIN_CONTROLS, Model, exclude_unscorable
@@ -49,6 +49,12 @@ class Plan:
         """How many people were scored at each held-out site that could not be learned."""
         return {site: len(ids) for site, ids in self.by_site([fold.unadapted for fold in self.folds]).items()}
 
+    @property
+    def resampled(self) -> Array | None:
+        """What the bootstrap draws whole, beside single rows: groups, or people if many have several rows."""
+        is_repeated = self.cohort.repeats > 0.02 * len(self.cohort)
+        return self.cohort.people if self.scheme.groups is None and is_repeated else self.scheme.groups
+
     def notes(self) -> Iterator[str]:
         """Yield what a reader of this design's metrics must know."""
         counts = np.bincount(self.cohort.stages[self.cohort.stages >= 0])
@@ -58,6 +64,11 @@ class Plan:
                     f"Class {name} has {count} people for {self.scheme.n_folds} folds, so some folds test "
                     "none of them. The metrics pool all folds, and count each person."
                 )
+        if repeats := self.cohort.repeats:
+            yield (
+                f"{repeats} of the {len(self.cohort)} scans may repeat a person who has another ID. No such "
+                "scan is trained on while its twin is held out, but the counts include both."
+            )
         if adapted := self.adapted:
             yield (
                 "Each held-out site was learned from some of its controls, who are left out of the metrics: "
@@ -83,7 +94,7 @@ def validate_test_cohort(model: Model, cohort: Cohort, training: Array, skip_inv
 
 
 def plan_cross_validation(title: str, cohort: Cohort, evaluation: Evaluation) -> Plan:
-    groups, max_folds = None, int((cohort.stages >= 0).sum())
+    groups, max_folds = None, len(np.unique(cohort.people[cohort.stages >= 0]))
     if evaluation.group is not None:
         names, groups = np.unique(group_names(cohort, evaluation.group), return_inverse=True)
         max_folds = len(names)
@@ -110,10 +121,8 @@ def _plan(
     title: str, cohort: Cohort, scheme: Scheme, repeats: int, evaluation: Evaluation, remedy: str
 ) -> Plan:
     rng = np.random.default_rng(evaluation.seed)
-    if evaluation.reference:
-        scheme = replace(
-            scheme, reference=cohort.classes.index(match_class(evaluation.reference, cohort.classes))
-        )
+    reference = cohort.stage_of(evaluation.reference) if evaluation.reference else 0
+    scheme = replace(scheme, reference=reference, people=cohort.people)
     plan = Plan(title, cohort, scheme, [scheme.draw(cohort.stages, rng) for _ in range(repeats)])
     if len(missing := missing_classes(plan.folds, cohort.stages, len(cohort.classes))):
         names = [f"{cohort.classes[code]} (n = {(cohort.stages == code).sum()})" for code in missing]

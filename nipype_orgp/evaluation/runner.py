@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..cohort import Cohort, match_class
+from ..cohort import Cohort
 from ..errors import Exclusion, InputError
 from ..limits import check_limit
 from ..model import Design, Model
@@ -117,7 +117,7 @@ def evaluate(
 def _split(cohort: Cohort, name: str | None) -> int:
     if name is None:
         return len(cohort.classes) // 2
-    split = cohort.classes.index(match_class(name, cohort.classes))
+    split = cohort.stage_of(name)
     if split == 0:
         raise InputError(
             f"--split names the first disease-like class, and {name} leaves none on the control-like side. "
@@ -164,7 +164,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         "folds": scheme.n_folds,
         "repeats": len(plan.repeats),
         "interval_method": intervals.method(refitted=bool(refits), grouped=scheme.groups is not None),
-        **compute_metrics(truth, scores, refits, scheme.groups, np.random.default_rng(resampling)),
+        **compute_metrics(truth, scores, refits, plan.resampled, np.random.default_rng(resampling)),
         "ranges": describe.range_coverage(predictions, cohort.classes),
         **describe.score_groups(predictions, cohort.classes),
         "sites": {
@@ -204,7 +204,7 @@ def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores],
     for name, members in zip(results, (unadapted, ~unadapted), strict=True):
         if unadapted.any() and members[scores.people].any():
             own, *reruns = (one.of(members) for one in (scores, *refits))
-            metrics = compute_metrics(truth, own, reruns, plan.scheme.groups, np.random.default_rng(seed))
+            metrics = compute_metrics(truth, own, reruns, plan.resampled, np.random.default_rng(seed))
             results[name] = {key: metrics[key] for key in ("n", "counts", "ordinal", "contrasts")}
     return results
 
@@ -234,6 +234,9 @@ def _cohort_counts(cohort: Cohort, training: np.ndarray) -> Json:
         "training": count(cohort.labels[training]),
         "test": None if training.all() else count(cohort.labels[~training]),
         "excluded": len(cohort.excluded),
+        "left_out": dict(cohort.left_out),
+        "class_values": dict(cohort.class_values),
+        "repeats": cohort.repeats,
         "unlisted": cohort.unlisted,
         "absent": cohort.absent,
     }

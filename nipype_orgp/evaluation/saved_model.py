@@ -1,5 +1,7 @@
 """The model that a study saves, which is also the one that its independent test measures."""
 
+import numpy as np
+
 from ..cohort import Cohort
 from ..model import Model, fit_cohort, note_fit
 from ..options import Training
@@ -8,7 +10,8 @@ from .selection import training_rows
 
 def fit_training_set(cohort: Cohort, training: Training) -> Model:
     """Train on everyone outside the `--test` cohort, and tell the user what they should know of the fit."""
-    people = cohort.take(training_rows(cohort, training))
+    tested = cohort.people[~training_rows(cohort, training)]
+    people = cohort.take(~np.isin(cohort.people, tested))
     model = fit_cohort(people, seed=training.seed)
     note_fit(model, people)
     return model

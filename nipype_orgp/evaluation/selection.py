@@ -4,12 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..cohort import Cohort, categories, match_class, measurements
+from ..cohort import Cohort, categories, identical_scans, match_class, measurements
 from ..errors import InputError, hint, listing
 from ..options import Training
-
-#: With this many features or more, two people never have the same values by chance.
-_MIN_IDENTIFYING_FEATURES = 10
 
 
 def training_rows(cohort: Cohort, evaluation: Training | None) -> NDArray[np.bool_]:
@@ -63,11 +60,8 @@ def _categories(cohort: Cohort, column: str, option: str) -> NDArray[np.str_]:
 def _refuse_shared_scans(cohort: Cohort, training: NDArray[np.bool_]) -> None:
     """Catch a person who is in both cohorts under two IDs, by their scan."""
     features = cohort.table[[one.name for one in cohort.feature_types if one.of_scan]]
-    if features.shape[1] < _MIN_IDENTIFYING_FEATURES:
-        return
-    people = pd.DataFrame(
-        {"id": cohort.table["participant_id"], "scan": pd.util.hash_pandas_object(features, index=False)}
-    )
+    scans = identical_scans(features.to_numpy(dtype=float))
+    people = pd.DataFrame({"id": cohort.table["participant_id"], "scan": scans})
     shared = people[training].merge(people[~training].drop_duplicates("scan"), on="scan")
     if len(shared):
         raise InputError(

@@ -82,6 +82,7 @@ class Design:
     layout: Layout
     classes: tuple[str, ...]
     icv: Array  # (n,), NaN where it is not known
+    people: Indices | None = None  # (n,), shared by the rows of one person
 
     @classmethod
     def of(
@@ -114,10 +115,10 @@ class Design:
             layout=layout,
             classes=cohort.classes,
             icv=table["icv"].to_numpy(dtype=float),
+            people=cohort.people if cohort.classes else None,
         )
 
     def take(self, rows: Any) -> "Design":
         """Return the rows at these positions, or under this mask."""
-        sites = None if self.sites is None else self.sites[rows]
-        picked = {name: getattr(self, name)[rows] for name in ("X", "stages", "covariates", "icv")}
-        return replace(self, sites=sites, **picked)
+        arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        return replace(self, **{name: array[rows] for name, array in arrays.items()})

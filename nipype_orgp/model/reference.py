@@ -15,8 +15,16 @@ QUANTILES = np.arange(1, 100) / 100
 _REFERENCE_FOLDS = 10
 
 
-def stratified_folds(stages: Indices, n_folds: int, rng: np.random.Generator) -> Indices:
-    """Deal each stage's subjects, shuffled, round the folds. Return each subject's fold."""
+def stratified_folds(
+    stages: Indices, n_folds: int, rng: np.random.Generator, people: Indices | None = None
+) -> Indices:
+    """Deal each stage's subjects, shuffled, round the folds. Return each row's fold.
+
+    Rows with one number in `people` go where the first of them does.
+    """
+    if people is not None:
+        _, first, person = np.unique(people, return_index=True, return_inverse=True)
+        return stratified_folds(stages[first], n_folds, rng)[person]
     shuffled = rng.permutation(len(stages))
     folds = np.empty(len(stages), dtype=np.intp)
     folds[shuffled[np.argsort(stages[shuffled], kind="stable")]] = np.arange(len(stages)) % n_folds
@@ -63,7 +71,7 @@ def class_range(
 
 def _out_of_fold_scores(design: Design, seed: int, fallback: Array) -> Array:
     """Score each subject without them. Someone whom a class or a site cannot spare keeps `fallback`."""
-    folds = stratified_folds(design.stages, _REFERENCE_FOLDS, np.random.default_rng(seed))
+    folds = stratified_folds(design.stages, _REFERENCE_FOLDS, np.random.default_rng(seed), design.people)
     scores = fallback.copy()
     for fold in range(_REFERENCE_FOLDS):
         held = folds == fold

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..cohort import Cohort, match_class, read_labels, read_sheets, spelling_key
+from ..cohort import Cohort, first_scans, in_class, match_class, read_labels, read_sheets, spelling_key
 from ..errors import InputError, listing, refuse_unusable
 from ..model import MIN_CONTROLS, Model, adapt_cohort, load_model, model_text
 from ..model.sites import too_few_controls
@@ -44,14 +42,11 @@ def adapt_model(model_file: PathLike, sources: Sequence[PathLike], out: PathLike
     settings, model = Adaptation(**options), load_model(model_file)
     sheet, extra = read_sheets(settings)
     assert sheet is not None
-    scans = model.read(sources)
-    scans = scans.take((scans.note("stream") != "long").to_numpy())
-    scans = scans.take(~scans.table["participant_id"].duplicated().to_numpy())
+    scans = first_scans(model.read(sources))
 
     reference = match_class(settings.reference or model.classes[0], model.classes)
-    names = {spelling_key(name) for name in (reference, *model.provenance["class_values"].get(reference, ()))}
     labels = read_labels(scans.table, sheet, settings.label or model.provenance["label"])
-    is_control = np.array([spelling_key(text) in names for text in labels], dtype=bool)
+    is_control = in_class(labels, reference, model.provenance["class_values"].get(reference, ()))
     controls = model.complete(scans.take(is_control), (sheet, extra), to_adapt=True)
     excluded, usable = sorted(controls.excluded), len(controls) + (~is_control).sum()
     refuse_unusable(excluded, usable=usable, where=scans.where, skip_invalid=settings.skip_invalid)

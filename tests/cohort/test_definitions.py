@@ -3,10 +3,12 @@
 import pandas as pd
 import pytest
 
-from nipype_orgp import InputError
-from nipype_orgp.cohort.classes import cut_classes, merge_classes
+from nipype_orgp import InputError, evaluate_model, fit_model
+from nipype_orgp.cohort.classes import cut_classes, in_class, merge_classes
 from nipype_orgp.cohort.where import unmet_conditions
+from nipype_orgp.demo import simulate_people
 from nipype_orgp.tables import as_table
+from tests.cohort.files import chosen, load
 
 SHEET = as_table(
     pd.DataFrame(
@@ -93,3 +95,58 @@ def test_a_value_on_a_cut_goes_up():
 def test_bad_cuts(cuts, message):
     with pytest.raises(InputError, match=message):
         cut_classes(SHEET, "age", cuts)
+
+
+def study():
+    features, sheet = simulate_people(80)
+    cdr = sheet["group"].map({"CTL": 0, "MCI-s": 0.5, "MCI-c": 1, "AD": 2})
+    return features, sheet.assign(cdr=cdr.mask(cdr.index.isin(cdr.index[:3]), 3), age=range(50, 130))
+
+
+def test_whoever_is_left_out_is_counted_and_needs_no_scan():
+    features, sheet = study()
+    classes = {"CDR 0": [0], "CDR 0.5": [0.5], "CDR 1+": [1, 2]}
+    options = {
+        "label": "cdr",
+        "classes": classes,
+        "where": "age < 120",
+        "split": "2",
+        "folds": 2,
+        "nprocs": 1,
+    }
+    results = evaluate_model(features[1:-1], sheet, **options)
+    assert results.metrics["classes"] == list(classes) and results.metrics["split"] == "CDR 1+"
+    assert set(results.predictions["label"]) == set(classes) and "p_CDR 1+" in results.predictions
+    cohort = results.metrics["cohort"]
+    assert cohort["left_out"] == {
+        "cdr is 3, which no class lists": list(sheet.index[:3]),
+        "not age < 120": list(sheet.index[-10:]),
+    }
+    assert (cohort["n"], cohort["unlisted"], cohort["excluded"]) == (67, [], 0)
+
+
+def test_where_picks_among_a_person_s_visits(tmp_path):
+    rows = ("a,1,0,58", "a,2,1,61", "b,1,0,70", "c,1,0,40", "c,2,0,42")
+    cohort = load(tmp_path, "a_ses-1 a_ses-2 b_ses-1", "id,visit,group,age", *rows, where="age>=60")
+    assert (chosen(cohort), cohort.left_out) == ({"a": 2, "b": 3}, {"not age >= 60": ["c"]})
+
+
+def test_a_model_of_bands_knows_its_controls_by_their_numbers():
+    model = fit_model(*study(), label="age", cut="70,100")
+    assert model.classes == ("under 70", "70 to <100", "100+")
+    found = [in_class(["69.9", "70", "100", "", "100+"], name).tolist() for name in model.classes]
+    assert found == [[1, 0, 0, 0, 0], [0, 1, 0, 0, 0], [0, 0, 1, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cut": [1], "order": "0,1"}, "only one"),
+        ({"classes": {"a": [0, 1]}}, "two or more"),
+        ({"classes": {"a": [0], "A": [1]}}, "repeated"),
+        ({"classes": {"a": [0], "b": [1]}, "where": "cdr > 0"}, "Nobody usable is left in the class a"),
+    ],
+)
+def test_definitions_that_cannot_stand(options, message):
+    with pytest.raises(InputError, match=message):
+        fit_model(*study(), label="cdr", **options)
