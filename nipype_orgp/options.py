@@ -191,7 +191,7 @@ class Rows(Skipping):
     """How the rows of a sheet are told apart."""
 
     id: str | None = option(None, "The sheet's column of IDs. Default: found.", "COLUMN")
-    session: str | None = option(None, "The sheet's column of sessions or visits. Default: found.", "COLUMN")
+    session: str | None = option(None, "The sheet's column of sessions, or none. Default: found.", "COLUMN")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -317,12 +317,12 @@ class Labelling(Rows):
     time: str | None = option(None, "The column of visit codes, times or dates. Default: found.", "COLUMN")
     time_unit: str | None = option(
         None,
-        "The unit of a column of times. Default: as its name says.",
+        "The unit of a column of times. Default: as its name and values show.",
         choices=("days", "weeks", "months", "years"),
     )
     diagnosis: tuple[str, ...] = option((), "A column of diagnoses. Default: found.", "COLUMN", repeat=True)
     codes: Mapping[str, str] = option(
-        {}, "What a diagnosis of your own means.", "VALUE=CN|MCI|AD", flag="--code"
+        {}, "What a diagnosis of your own means.", "VALUE=CN|MCI|AD|other", flag="--code"
     )
     clinical: tuple[str, ...] = option(
         (), "A measure to carry over, as it stood at the horizon. Default: MMSE.", "COLUMN", repeat=True

@@ -107,6 +107,28 @@ def test_every_door_gives_the_same_model(folder, tmp_path, chosen):
     assert model_text(classifier.model_) == expected
 
 
+def test_every_door_defines_the_same_study(folder, tmp_path):
+    flags = [
+        "--where",
+        "age >= 65",
+        "--where",
+        "site != A1",
+        "--class",
+        "well=CTL",
+        "--class",
+        "ill=MCI-c,AD",
+    ]
+    sheet = folder / "sheet.csv"
+    succeed("fit", folder / "subjects", "--participants", sheet, *flags, "-o", tmp_path / "m.json")
+    chosen = {"where": ["age >= 65", "site != A1"], "classes": {"well": ["CTL"], "ill": ["MCI-c", "AD"]}}
+    model = fit_model(folder / "subjects", sheet, **chosen)
+    kept = SHEET.query("age >= 65 and site != 'A1' and group != 'MCI-s'")
+    assert (model.classes, sum(model.class_counts)) == (("well", "ill"), len(kept))
+    table = interfaces.ExtractFeatures(sources=folder / "subjects").run(cwd=tmp_path).outputs.features_file
+    fit = interfaces.ORGPFit(features_file=table, participants_file=sheet, **chosen).run(cwd=tmp_path)
+    assert Path(fit.outputs.model_file).read_text() == (tmp_path / "m.json").read_text() == model_text(model)
+
+
 def test_a_features_file_gives_its_own_columns_and_not_those_pasted_after_them(folder, tmp_path):
     succeed("features", folder / "subjects", "-o", tmp_path / "features.tsv")
     table = read(tmp_path / "features.tsv")
