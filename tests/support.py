@@ -2,14 +2,10 @@
 
 from nipype_orgp import cohort
 from nipype_orgp.atlases import paper_features
-from nipype_orgp.options import Selection, Study
+from nipype_orgp.options import Selection
 
+cohort_of = cohort.Cohort.of
 PAPER_FEATURES = tuple(feature.name for feature in paper_features())
-
-
-def cohort_of(features, sheet, **options):
-    """Join two DataFrames, with every numeric column of the first as a feature."""
-    return cohort.load_cohort(features, Study(participants=sheet, **{"features": "all"} | options))
 
 
 def read_scans(sources, features="paper", **options):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,14 @@ class Cohort:
     #: People with a scan whom the sheet does not list or label.
     unlisted: list[str] = field(default_factory=list)
     simulated: bool = False
+
+    @staticmethod
+    def of(features: pd.DataFrame, sheet: pd.DataFrame, **options: Any) -> "Cohort":
+        """Join two DataFrames as `load_cohort` joins files, with every numeric column as a feature."""
+        from ..options import Study
+        from .study import load_cohort
+
+        return load_cohort(features, Study(participants=sheet, **{"features": "all"} | options))
 
     def __len__(self) -> int:
         return len(self.table)
