@@ -124,7 +124,6 @@ def _plan(stages: list[_Stage]) -> dict[Path, tuple[Path | None, Path]]:
             stale += _update(entries, stage, files)
             if entries != before:
                 (stage.scratch / MANIFEST).write_text(manifest.manifest_text(entries))
-                moves = {folder / MANIFEST: (None, folder)} | moves  # first, so no new file is ever unlisted
                 moves[folder / MANIFEST] = stage.scratch / MANIFEST if entries else None, stage.scratch
         for path in stale:
             if not _is_one_of(path, stage.inputs):
@@ -133,7 +132,8 @@ def _plan(stages: list[_Stage]) -> dict[Path, tuple[Path | None, Path]]:
             if moves.get(folder / name, (None,))[0]:
                 raise InputError(f"Two outputs would be written to {folder / name}. Give one another name.")
             moves[folder / name] = file, stage.scratch
-    return moves
+    # The manifests first, so that no new file is ever there unlisted.
+    return dict(sorted(moves.items(), key=lambda move: move[0].name != MANIFEST))
 
 
 def _update(entries: dict[str, Entry], stage: _Stage, files: dict[str, Path]) -> list[Path]:
@@ -193,7 +193,8 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
         _make_folder(folder, stack)
         scratch = Path(tempfile.mkdtemp(prefix=".orgp-", dir=folder))
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        _quietly(fcntl.flock, stack.enter_context((scratch / "lock").open("w")), fcntl.LOCK_EX)
+        if not _is_locked(folder):  # a transaction over thousands of folders cannot hold a file open for each
+            _quietly(fcntl.flock, stack.enter_context((scratch / "lock").open("w")), fcntl.LOCK_EX)
         (scratch / "new").mkdir()
         yield scratch
 
@@ -240,13 +241,17 @@ def _write_errors(folder: Path) -> Iterator[None]:
 def lock_directory(folder: Path) -> Iterator[None]:
     """Wait until no other process is in such a block for `folder`, where its file system has locks."""
     with ExitStack() as stack:
-        if folder.resolve() not in _locked.get():
+        if not _is_locked(folder):
             stack.callback(_locked.reset, _locked.set((*_locked.get(), folder.resolve())))
             with suppress(OSError):  # `staged` says so if the folder cannot be made
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
                 fcntl.flock(handle, fcntl.LOCK_EX)
         yield
+
+
+def _is_locked(folder: Path) -> bool:
+    return any(map(folder.resolve().is_relative_to, _locked.get()))
 
 
 def excluded_path(out: Path) -> Path:

@@ -6,13 +6,8 @@ from typing import Any
 import click
 
 from ..options import Drawing, Evaluation, Study
-from ..output import EVALUATION_FILES
 from . import options
-from .checks import MAP_FILES, check_folder
-
-
-def atlas_files(settings: dict[str, Any]) -> list[Path | None]:
-    return [settings["volume"], *(settings["annot"] or ())]
+from .checks import check_folder
 
 
 def show_results(folder: Path) -> None:
@@ -31,7 +26,7 @@ def show_results(folder: Path) -> None:
 @options.gathered("evaluation", Evaluation)
 def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluation) -> None:
     """Cross-validate on the labelled people in each SOURCE, or test on a cohort of them with --test."""
-    check_folder(out, EVALUATION_FILES, [*sources, *study.files])
+    check_folder(out)
     from ..steps.evaluate import evaluate_study
 
     evaluate_study(sources, study, out, evaluation)
@@ -48,7 +43,7 @@ def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Eva
 @options.declared(Drawing)
 def maps(model: Path, out: Path, **settings: Any) -> None:
     """Write MODEL's weights and activation pattern as figures, GIFTI, NIfTI and a table."""
-    check_folder(out, MAP_FILES, [model, settings["fold_weights"], *atlas_files(settings)])
+    check_folder(out)
     from ..steps.maps import export_maps
 
     export_maps(model, out, **settings)

@@ -6,12 +6,9 @@ from typing import Any
 import click
 
 from ..options import Drawing, Evaluation, Study, Training
-from ..output import EVALUATION_FILES
 from . import options
-from .checks import MAP_FILES, check_folder
-from .results import atlas_files, show_results
-
-RUN_FILES = ("features.tsv", "model.json", "report.html", *EVALUATION_FILES, *MAP_FILES)
+from .checks import check_folder
+from .results import show_results
 
 
 @click.command(short_help="Do a whole study: features, model, evaluation, maps and report.")
@@ -35,7 +32,7 @@ RUN_FILES = ("features.tsv", "model.json", "report.html", *EVALUATION_FILES, *MA
 )
 def run(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluation, **settings: Any) -> None:
     """Run every step on each SOURCE as one Nipype workflow. The results arrive together, or not at all."""
-    check_folder(out, RUN_FILES, [*sources, *study.files, *atlas_files(settings)])
+    check_folder(out)
     if settings["work_dir"]:
         check_folder(settings["work_dir"])
     from ..workflows.run import run_study
@@ -57,7 +54,7 @@ def demo(ctx: click.Context, out: Path, seed: int) -> None:
     import shlex
 
     check_folder(out / "study")
-    check_folder(out / "results", RUN_FILES)
+    check_folder(out / "results")
     from ..demo import simulate_study
     from ..steps.outputs import check_study
 

@@ -17,6 +17,7 @@ from ..options import Evaluation, Study
 from ..output import check_targets, staged
 from ..progress import track
 from ..steps.contact_sheet import CONTACT_SHEET, write_contact_sheet
+from ..steps.outputs import check_study
 from ..tables import match_ids, read_table, write_excluded, write_table
 from .participant_files import listed_scans, result_files, write_people
 from .predict import init_predict_wf
@@ -107,6 +108,10 @@ def run_group(app: App) -> Path:
     if blank.segmenter is recon.SAMSEG and not app.segmentation.coarse:
         blank = replace(blank, options=())  # the mode need not be named again
     scans = bids.in_sessions(scans, app.session_label)
+    tables = ("predictions.tsv", "excluded.tsv") if app.model else ()
+    check_targets([app.out / name for name in (CONTACT_SHEET, *tables)], app.inputs)
+    if not app.model:
+        check_study(app.out / "group", (), app.inputs)
     with _work(app, "group") as work:
         sheet = _sheet(app, scans, work)
         if not (app.model or sheet):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import Exclusion
+from ..output import lock_directory, transaction
 from ..tables import read_table, write_excluded, write_table
 from .publish import publish
 
@@ -20,13 +21,13 @@ def write_people(
     pages: Path | None,
     inputs: Sequence[Path],
 ) -> None:
-    """Replace each person's results, in a folder that no job on other people touches."""
+    """Replace all these people's results or none, in folders that no job on other people touches."""
     rows = {kind: dict(iter(table.groupby("participant_id"))) for kind, table in tables.items()}
     problems = defaultdict(list)
     for one in excluded:
         problems[one.participant_id].append(one)
     page_of = _pages(pages, list(rows["predictions"])) if pages else {}
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, lock_directory(out), transaction():
         for person in people:
             files = {
                 f"{kind}.tsv": write_table(_own(parts[person]), Path(scratch, f"{kind}.tsv"))

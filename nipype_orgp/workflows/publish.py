@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..errors import listing
-from ..manifest import WHOLE_FOLDER, read_manifest
+from ..manifest import WHOLE_FOLDER, read_manifest, sha256
 from ..output import PathLike, staged
 
 logger = logging.getLogger(__name__)
@@ -13,12 +13,14 @@ logger = logging.getLogger(__name__)
 
 def publish(files: Mapping[str, Path], folder: Path, inputs: Iterable[PathLike]) -> None:
     """Copy `files`, keyed by their names in `folder`, and remove what only an earlier run wrote."""
-    earlier = {name for name, entry in read_manifest(folder).items() if entry.owner == WHOLE_FOLDER}
+    listed = read_manifest(folder).items()
+    earlier = {name: one.sha256 for name, one in listed if one.owner == WHOLE_FOLDER and name not in files}
+    removed = {name for name in earlier if sha256(folder / name) == earlier[name]}
     with staged(folder, inputs=inputs, owner=WHOLE_FOLDER) as scratch:
         for name, file in files.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(file.read_bytes())
 
     twins = {name[:-3] + kind for name in files if name.endswith(".png") for kind in ("pdf", "svg")}
-    if old := sorted(name for name in {*earlier, *twins} - {*files} if (folder / name).exists()):
+    if old := sorted(name for name in {*earlier, *twins} - {*files, *removed} if (folder / name).exists()):
         logger.warning("Not from this run, and kept since they may be your work: %s.", listing(old))

@@ -2,16 +2,19 @@
 
 import itertools
 import os
+import resource
 import shutil
 import signal
 import time
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
 from nipype_orgp.interfaces import ORGPEvaluate, ORGPPredict, WeightMaps
-from nipype_orgp.manifest import MANIFEST
+from nipype_orgp.manifest import MANIFEST, foreign
+from nipype_orgp.workflows.participant_files import write_people
 from tests.cli.support import contents, orgp, read, refuse, succeed
 
 OWN = "participant_id\tnotes\nsub-01\tmine\n"
@@ -76,6 +79,34 @@ def test_a_named_file_is_replaced_and_nothing_else_is_left(study, tmp_path):
     file = put(tmp_path / "features.tsv")
     succeed("features", study.subjects, "-o", file)
     assert list(tmp_path.iterdir()) == [file] and "icv" in read(file)
+
+
+def test_a_named_file_is_known_for_ours_with_no_manifest(study, model, tmp_path):
+    succeed("features", study.subjects, "-o", tmp_path / "features.tsv")
+    succeed("labels", study.visits, "-o", tmp_path / "participants.tsv")
+    succeed("predict", model, study.subjects, "-o", tmp_path / "predictions.tsv")
+    files = [model, *tmp_path.iterdir()]
+    assert len(files) == 4 and foreign(files) == []
+
+
+def test_everyones_files_in_a_bids_folder_are_all_old_or_all_new(tmp_path):
+    people = [f"sub-{number}" for number in range(150)]
+
+    def write(value):
+        table = pd.DataFrame({"participant_id": people, "value": value})
+        write_people(tmp_path, people, {"features": table}, [], None, [])
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 100, limits[1]))
+    try:
+        write(1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    put(tmp_path / "sub-99" / "sub-99_features.tsv")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="sub-99_features"):
+        write(2)
+    assert contents(tmp_path) == before and not list(tmp_path.rglob(".orgp-*/"))
 
 
 def test_maps_replace_their_own_and_leave_a_users_pdf(model, tmp_path):

@@ -5,10 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from nipype_orgp.cli.study import RUN_FILES
+from nipype_orgp.output import EVALUATION_FILES
 from nipype_orgp.workflows.run import work_folder
 from tests.cli.support import contents, read, refuse, shrink_hippocampus, start, succeed, wait_until
 
+MAPS = (".png", ".nii.gz", "_hemi-L.shape.gii", "_hemi-R.shape.gii")
+RUN_FILES = ["features.tsv", "model.json", "report.html", "weights.tsv", *EVALUATION_FILES]
+RUN_FILES += [name + ending for name in ("weights", "pattern") for ending in MAPS]
 STEPS = {"features", "fit", "evaluate", "maps", "report"}
 
 

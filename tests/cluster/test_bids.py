@@ -249,3 +249,20 @@ def test_the_group_level_runs_the_study(lab, no_freesurfer):
         one.name for one in results.iterdir()
     }
     assert not list(lab.out.rglob("*.pklz"))
+
+
+@pytest.mark.parametrize(
+    ("level", "name", "scoring"),
+    [
+        ("participant", "sub-01/sub-01_features.tsv", False),
+        ("group", "group/report.html", False),
+        ("group", "predictions.tsv", True),
+    ],
+)
+def test_a_users_file_in_the_way_is_refused_before_the_work(lab, model_file, level, name, scoring):
+    lab.scan("01")
+    (lab.out / name).parent.mkdir(parents=True)
+    (lab.out / name).write_text("mine")
+    result = lab.bids(level, *(["--model", model_file] * scoring))
+    assert result.exit_code == 1 and f"{name}, which orgp did not write" in result.output
+    assert [path.read_text() for path in lab.out.rglob("*") if path.is_file()] == ["mine"]
