@@ -32,7 +32,27 @@ def run_study(
 ) -> Path:
     """Write a study's features, model, evaluation, maps and report into `out`, all together or not at all.
 
-    `options` go to `init_study_wf`. A `work_dir` is kept, so that the next run repeats only what changed.
+    Parameters
+    ----------
+    sources : list of paths
+    study : Study
+    out : path
+    evaluation : Evaluation
+    plugin, plugin_args
+        As for `run_workflow`.
+    work_dir : path, optional
+        It is kept, so that the next run repeats only what changed. Default: a temporary folder.
+    **options
+        For `init_study_wf`.
+
+    Returns
+    -------
+    pathlib.Path
+        `out`.
+
+    Examples
+    --------
+    >>> run_study(["subjects"], Study(participants="people.tsv"), "results", Evaluation())  # doctest: +SKIP
     """
     from joblib import cpu_count
 
