@@ -82,7 +82,8 @@ class Cohort:
         from ..options import Study
         from .study import load_cohort
 
-        return load_cohort(features, Study(participants=sheet, **{"features": "all"} | options))
+        options.setdefault("features", "all")
+        return load_cohort(features, Study(participants=sheet, **options))
 
     def __len__(self) -> int:
         return len(self.table)

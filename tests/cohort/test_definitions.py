@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError, evaluate_model, fit_model
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.cohort.classes import cut_classes, in_class, merge_classes
 from nipype_orgp.cohort.where import unmet_conditions
 from nipype_orgp.demo import simulate_people
+from nipype_orgp.options import Study
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load
 
@@ -150,3 +152,22 @@ def test_a_model_of_bands_knows_its_controls_by_their_numbers():
 def test_definitions_that_cannot_stand(options, message):
     with pytest.raises(InputError, match=message):
         fit_model(*study(), label="cdr", **options)
+
+
+def test_oasis_1_as_downloaded_is_the_tidy_study(real_data):
+    folder = real_data / "oasis1"
+    tidy = load_cohort(
+        folder / "aseg_table.tsv", Study(participants=folder / "participants.tsv", features="available")
+    )
+    study = Study(
+        participants=folder / "original" / "oasis_cross-sectional.csv",
+        features="available",
+        label="CDR",
+        where="Age >= 60",
+        classes={"CDR 0": [0], "CDR 0.5": [0.5], "CDR 1+": [1, 2]},
+        skip_invalid=True,
+    )
+    cohort = load_cohort(folder / "original" / "OASIS_FS_ASEG.csv", study)
+    assert (len(cohort.excluded), cohort.repeats) == (10, 0)
+    assert cohort.stages.tolist() == tidy.stages.tolist()
+    pd.testing.assert_frame_equal(cohort.table[cohort.features], tidy.table[tidy.features])
