@@ -54,7 +54,8 @@ def read_columns(
             gaps.setdefault(names[row], []).append(([feature], f"its {column} {fault}"))
         if known := found.get(column):
             may_be_empty = bool(known.atlas) and known.limits.possible[0] == 0
-            values[np.isin(values, _MISSING_CODES[may_be_empty:])] = np.nan
+            for code in _MISSING_CODES[may_be_empty:]:
+                values[values == code] = np.nan
         return values
 
     read = {column: numbers(column, feature) for column, feature in wanted.items()}
