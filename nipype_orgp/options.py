@@ -17,6 +17,7 @@ from .output import PathLike
 
 FEATURE_SETS = ("paper", "available", "all")
 FAMILIES = {measure.family: name for name, measure in MEASURES.items()}
+SEGMENTERS = ("recon-all", "samseg")
 PAPER_CLASSES = ("CTL", "MCI-s", "MCI-c", "AD")
 #: The path of a table. Functions also take a DataFrame in its place.
 TableSource = Any
@@ -346,3 +347,43 @@ class Drawing(Formats):
 
     volume: PathLike | None = option(None, "Your own aparc+aseg volume to draw on.", "FILE")
     annot: tuple[PathLike, PathLike] | None = option(None, "Your own pair of .annot files.", "LH RH")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segmentation(Settings):
+    """How T1 images are segmented."""
+
+    segmenter: str = option("recon-all", "The program that segments each T1.", choices=SEGMENTERS)
+    coarse: bool = option(False, "Stop SAMSEG at 2 mm, in under half the time.")
+    recon_flags: str | None = option(None, "More flags for recon-all, as '-3T'.", "TEXT")
+    fs_license_file: str | None = option(None, "FreeSurfer's licence. Default: $FS_LICENSE.", "FILE")
+    retry_failed: bool = option(False, "Try again the scans that failed.")
+    omp_nthreads: int = option(1, "Threads for each scan.", "N", least=1)
+    recon_mem_gb: float | None = option(
+        None, "Memory for each scan. Default: what the program needs.", "GB", least=0.01
+    )
+    mem_gb: float | None = option(
+        None, "With MultiProc, the memory for all scans. Default: 90% of what there is.", "GB", least=0.01
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuickSegmentation(Segmentation, Skipping):
+    """How `orgp segment` works."""
+
+    segmenter: str = option("samseg", "The program that segments each T1.", choices=SEGMENTERS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset(Settings):
+    """Which images of a BIDS dataset count, and where their results are."""
+
+    t1w_prefer: tuple[str, ...] = option(
+        (), "The T1 to take where a visit has several, as acq-mprage or run-1.", "ENTITY,..."
+    )
+    bids_filter_file: PathLike | None = option(
+        None, "Which T1 images count, as JSON in fMRIPrep's form.", "FILE"
+    )
+    fs_subjects_dir: str | None = option(
+        None, "Segmentations to reuse, and the place for new ones. Default: in OUT/sourcedata.", "DIR"
+    )

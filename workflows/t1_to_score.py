@@ -1,9 +1,9 @@
 """From T1 images to scores. Copy this file, and change it to suit your data.
 
-    python t1_to_score.py MODEL OUT scans/*.nii.gz [--plugin SLURM]
+    python t1_to_score.py MODEL OUT scans/*.nii.gz [--segmenter samseg] [--plugin SLURM]
 
 Each image is one subject, named after its file. Run it again after a crash, or with more images: finished
-reconstructions are reused.
+segmentations are reused. With SAMSEG, MODEL must be one of volumes alone, such as oasis1.
 """
 
 import argparse
@@ -20,10 +20,18 @@ from nipype_orgp.workflows.running import run_workflow
 from nipype import Workflow  # isort: skip
 
 
-def build(model: Path, images: list[Path], subjects_dir: Path) -> Workflow:
+def build(
+    model: Path,
+    images: list[Path],
+    subjects_dir: Path,
+    segmenter: str = "recon-all",
+    sheet: Path | None = None,
+) -> Workflow:
     names = [re.sub(r"(_T1w)?\.(nii(\.gz)?|mgz)$", "", image.name) for image in images]
-    recon = init_recon_wf(names, t1_files=images, subjects_dir=subjects_dir, skip_invalid=True)
-    predict = init_predict_wf(model_file=model, skip_invalid=True)
+    recon = init_recon_wf(
+        names, t1_files=images, subjects_dir=subjects_dir, segmenter=segmenter, skip_invalid=True
+    )
+    predict = init_predict_wf(model_file=str(model), participants_file=sheet, skip_invalid=True)
     wf = Workflow(name="t1_to_score")
     wf.connect(recon, "outputnode.subject_dirs", predict, "inputnode.sources")
     wf.connect(recon, "outputnode.excluded_file", predict, "inputnode.excluded_file")
@@ -31,14 +39,17 @@ def build(model: Path, images: list[Path], subjects_dir: Path) -> Workflow:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Reconstruct T1 images and score them.")
+    parser = argparse.ArgumentParser(description="Segment T1 images and score them.")
     parser.add_argument("model", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("images", type=Path, nargs="+")
+    parser.add_argument("--participants", type=Path, help="covariates and sites, if the model uses them")
+    parser.add_argument("--segmenter", default="recon-all", choices=["recon-all", "samseg"])
     parser.add_argument("--plugin", default="MultiProc", choices=["Linear", "MultiProc", "SLURM"])
     args = parser.parse_args()
 
-    wf = build(args.model, args.images, args.out / "freesurfer")
+    subjects_dir = args.out / ("samseg" if args.segmenter == "samseg" else "freesurfer")
+    wf = build(args.model, args.images, subjects_dir, args.segmenter, args.participants)
     try:
         nodes = run_workflow(wf, plugin=args.plugin, work_dir=f"{args.out.resolve()}.work")
     except InputError as error:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..errors import Exclusion
-from ..options import Evaluation, Prediction, Skipping, Study
+from ..options import Dataset, Evaluation, Prediction, QuickSegmentation, Segmentation, Study, options_of
 from . import options
 from .checks import check_folder
 from .results import show_results
@@ -34,56 +34,27 @@ class _BidsCommand(click.Command):
         return super().parse_args(ctx, spread)
 
 
-def _segmentation(default: str) -> Any:
-    return options.together(
-        click.option(
-            "--segmenter",
-            type=click.Choice(["recon-all", "samseg"]),
-            default=default,
-            show_default=True,
-            help="The program.",
-        ),
-        click.option("--coarse", is_flag=True, help="SAMSEG's quicker mode."),
-        click.option(
-            "--fs-license-file", type=options.NEW_FILE, help="FreeSurfer's licence. Default: $FS_LICENSE."
-        ),
-        click.option(
-            "--omp-nthreads", metavar="N", type=click.IntRange(1), default=1, help="Threads for each scan."
-        ),
-        click.option(
-            "--recon-mem-gb",
-            metavar="GB",
-            type=click.FloatRange(0, min_open=True),
-            help="Memory for each scan.",
-        ),
-        click.option(
-            "--mem-gb", metavar="GB", type=click.FloatRange(0, min_open=True), help="Memory for all scans."
-        ),
-        click.option("--recon-flags", metavar="TEXT", default="", help="More flags for recon-all, as '-3T'."),
-        click.option("--retry-failed", is_flag=True, help="Try again the scans that failed."),
-        options.plugin("MultiProc"),
-        click.option(
-            "-w", "--work-dir", type=options.NEW_FOLDER, help="Keep Nipype's work here, outside OUT."
-        ),
-    )
+_running = options.together(
+    options.plugin("MultiProc"),
+    click.option("-w", "--work-dir", type=options.NEW_FOLDER, help="Keep Nipype's work here, outside OUT."),
+)
 
 
 @click.command(short_help="Segment T1 images, and draw the results for checking.")
 @click.argument("images", metavar="T1...", nargs=-1, required=True, type=options.FILE)
 @options.out_folder
-@_segmentation("samseg")
-@options.declared(Evaluation, Skipping, only=["nprocs", "skip_invalid"])
-def segment(images: tuple[Path, ...], out: Path, skip_invalid: bool, **given: Any) -> None:
+@options.gathered("settings", QuickSegmentation)
+@options.declared(Evaluation, but=options_of(Evaluation).keys() - {"nprocs"})
+@_running
+def segment(images: tuple[Path, ...], out: Path, settings: QuickSegmentation, **given: Any) -> None:
     """Give each T1 image a folder in OUT, which is then a SOURCE for the other commands.
 
     Finished scans are reused. Look at OUT/segmentations.html before you trust them.
     """
     check_folder(out)
-    from ..recon import Segmentation
     from ..workflows.segment import Running, segment_images
 
-    settings, running = options.take(Segmentation, given), options.take(Running, given)
-    _list(segment_images(images, out, settings, running, skip_invalid=skip_invalid))
+    _list(segment_images(images, out, settings, options.take(Running, given)))
 
 
 def _list(excluded: list[Exclusion]) -> None:
@@ -101,51 +72,49 @@ def _list(excluded: list[Exclusion]) -> None:
 @click.option(
     *_SESSION_FLAGS, metavar="LABEL...", multiple=True, help="Only these sessions, with or without ses-."
 )
-@click.option(
-    "--bids-filter-file", type=options.FILE, help="Which T1 images count, as JSON in fMRIPrep's form."
-)
-@click.option(
-    "--t1w-prefer",
-    metavar="ENTITY,...",
-    help="The kind of T1 to take where a visit has several, as acq-mprage.",
-)
-@click.option(
-    "--fs-subjects-dir",
-    type=options.NEW_FOLDER,
-    help="Reconstructions to reuse, and the place for new ones. Default: OUT/sourcedata/freesurfer.",
-)
-@_segmentation("recon-all")
+@options.gathered("images", Dataset)
+@options.gathered("segmentation", Segmentation)
+@_running
 @click.option(
     "--model",
     metavar="FILE",
     callback=options.model_file,
-    help="Score with this model instead of training one.",
+    help="Score with this model, or with oasis1, instead of training one.",
 )
 @click.option(
     "--participants",
     type=options.FILE,
-    help="Sheet with labels, covariates and sites. Default: participants.tsv.",
+    help="Sheet with labels, covariates and sites. Default: participants.tsv, sessions.tsv and phenotype/.",
 )
 @options.declared(Study, Prediction, but=["participants"])
 @options.gathered("evaluation", Evaluation)
 @click.option("--skip-bids-validator", "--skip_bids_validator", is_flag=True, expose_value=False, hidden=True)
 def bids(dataset: Path, out: Path, level: str, evaluation: Evaluation, **given: Any) -> None:
-    """Reconstruct each T1 scan in BIDS_DIR, or reuse its reconstruction, and write results to OUT.
+    """Segment each T1 scan in BIDS_DIR, or reuse its segmentation, and write results to OUT.
 
     The participant level writes each person's features and, with --model, their scores. The group level
     runs a study on participants.tsv, as `orgp run` does, or with --model gathers everyone's scores.
     """
     check_folder(out)
-    from ..recon import Segmentation
     from ..workflows.bids_app import App, run_group, run_participants
     from ..workflows.segment import Running
 
-    given["participants"] = given["participants"] or ""
-    given["t1w_prefer"] = tuple(filter(None, map(str.strip, (given["t1w_prefer"] or "").split(","))))
-    given["nprocs"] = evaluation.nprocs
-    groups = {"study": Study, "segmentation": Segmentation, "running": Running}
-    taken = {name: options.take(kind, given) for name, kind in groups.items()}
-    app = App(dataset=dataset, out=out, evaluation=evaluation, **taken, **given)
+    prediction = Prediction.among(given)
+    study = options.take(Study, given | {"participants": given["participants"] or ""})
+    running = options.take(Running, given | {"nprocs": evaluation.nprocs})
+    rest = {
+        name: given[name]
+        for name in ("images", "segmentation", "participant_label", "session_label", "model")
+    }
+    app = App(
+        dataset=dataset,
+        out=out,
+        study=study,
+        evaluation=evaluation,
+        prediction=prediction,
+        running=running,
+        **rest,
+    )
     if level == "participant":
         _list(run_participants(app))
     elif app.model:

@@ -36,7 +36,6 @@ class _Inputs(SegmentingInputs, ReconAllInputSpec):
     T2_file = InputFile(argstr="-T2 %s", requires=["subject_id"], desc="a T2 image, for use_T2")
     FLAIR_file = InputFile(argstr="-FLAIR %s", requires=["subject_id"], desc="a FLAIR image, for use_FLAIR")
     expert = InputFile(argstr="-expert %s", desc="a file of expert options")
-    license_file = InputFile(desc="FreeSurfer's licence; unset, $FS_LICENSE or the one in $FREESURFER_HOME")
 
 
 class _Outputs(SegmentingOutputs, ReconAllOutputSpec):

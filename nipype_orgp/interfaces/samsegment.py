@@ -62,7 +62,11 @@ class Samseg(Segmenting):
             given.subject_id,
             images=images,
             options=run_samseg.mode_options(given.coarse),
-            variables={**dict.fromkeys(_THREAD_VARIABLES, str(given.num_threads)), "PYTHONUNBUFFERED": "1"},
+            variables={
+                **recon.licence_variables(given.license_file or None),  # for the copy inside FreeSurfer
+                **dict.fromkeys(_THREAD_VARIABLES, str(given.num_threads)),
+                "PYTHONUNBUFFERED": "1",
+            },
             retry_failed=given.retry_failed,
         )
 

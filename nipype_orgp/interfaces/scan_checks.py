@@ -54,7 +54,7 @@ class CheckScans(Step):
 
     def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
         images = _by_name(given["subject_ids"], given.get("t1_files", {}))
-        licence = given.get("license_file") if given["segmenter"] == recon.RECON_ALL.name else None
+        licence = given.get("license_file")
         named = [*(file for files in images.values() for file in files), *filter(None, [licence])]
         if missing := [file for file in named if not os.path.isfile(file)]:
             raise InputError(f"There is no file {listing(missing)}.")

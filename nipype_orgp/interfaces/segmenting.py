@@ -7,9 +7,11 @@ from nipype.interfaces.base import BaseInterface, BaseInterfaceInputSpec, Traite
 
 from .. import recon
 from ..errors import InputError
+from .base import InputFile
 
 
 class SegmentingInputs(BaseInterfaceInputSpec):
+    license_file = InputFile(desc="FreeSurfer's licence; unset, $FS_LICENSE or the one in $FREESURFER_HOME")
     retry_failed = traits.Bool(False, usedefault=True, desc="try a scan again that failed with these inputs")
     keep_going = traits.Bool(False, usedefault=True, desc="put a scan's failure in `problem`; do not raise")
 

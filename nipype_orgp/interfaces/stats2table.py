@@ -19,12 +19,12 @@ from nipype.interfaces.base import (
 from ..errors import InputError, listing
 from ..output import staged
 from ..recon import require_tools
+from ..recon.installation import BUILT_IN
 from .base import CheckedCache, ContentInputs, InputFile, InputFolder
 
 logger = logging.getLogger(__name__)
 
 _WHO = ["subjects", "subjects_file"]
-BUILT_IN = "use the built-in reader (leave out --extractor freesurfer), which needs no FreeSurfer"
 
 
 class _TableInputs(ContentInputs, CommandLineInputSpec):
@@ -121,7 +121,7 @@ class _Stats2Table(CheckedCache, CommandLine):
                 f"{self.cmd} is a Python 2 script, as it was up to FreeSurfer 6, and Python 2 did not run it."
                 f"{end}\nPut FreeSurfer 7 or later on the PATH, or {BUILT_IN}."
             )
-        return f"{self.cmd} failed, and no table was written.{end}\nMend that, or {BUILT_IN}."
+        return f"{self.cmd} failed, and no table was written.{end}\nFix that, or {BUILT_IN}."
 
     def _list_outputs(self) -> dict[str, str]:
         return {"table_file": os.path.abspath(self.inputs.table_file)}

@@ -1,4 +1,4 @@
-"""The `--extractor freesurfer` route, as one node: which of the three calls it needs depends on the data."""
+"""The `--extractor freesurfer` route, as one node: which calls it needs depends on the data."""
 
 import os
 import tempfile
@@ -10,11 +10,12 @@ from nipype.interfaces.base import File, InputMultiObject, TraitedSpec, traits
 from .. import recon
 from ..errors import listing, refuse_unusable
 from ..options import Selection
-from ..recon.table_tools import gather, read_tables
+from ..recon.installation import BUILT_IN
+from ..recon.table_tools import HEMISPHERES, gather, read_tables
 from ..tables import write_excluded, write_table
 from . import specs
 from .base import InputPath, Step
-from .stats2table import BUILT_IN, AparcStats2Table, AsegStats2Table
+from .stats2table import AparcStats2Table, AsegStats2Table
 
 
 class _Inputs(specs.SourceInputs, specs.SelectionInputs):
@@ -56,8 +57,11 @@ class TabulateStats(Step):
             # Versions differ in their structures' names; without --all-segs, a mixture is an error.
             AsegStats2Table(**who, all_segs=True, table_file=scratch / "aseg.tsv"),
             *(
-                AparcStats2Table(**who, hemi=side, table_file=scratch / f"{side}.tsv")
-                for side in gathered.hemispheres
+                AparcStats2Table(
+                    **who, hemi=side, measure=measure, table_file=scratch / f"{side}.{measure}.tsv"
+                )
+                for side in HEMISPHERES
+                for measure in gathered.measures
             ),
         ]
         return read_tables(gathered, [Path(tool.run().outputs.table_file) for tool in tools], scratch)

@@ -4,7 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..atlases import ICV, atlas_features
+from ..freesurfer.folders import subject_state
 from ..freesurfer.programs import SAMSEG
 from ..freesurfer.stats import Stats, StatsError, pick_rows
 from .measurements import Measurements, Request, describe
@@ -17,17 +20,25 @@ _ICV_ALONE = (ICV,)
 
 
 def claims(folder: str) -> bool:
-    return os.access(f"{folder}/samseg.stats", os.F_OK)
+    # The second is there from SAMSEG's first step on.
+    return any(os.access(f"{folder}/{name}", os.F_OK) for name in ("samseg.stats", "template_transforms.mat"))
 
 
 def read(folders: Sequence[str], request: Request) -> Measurements:
     scans = Collector(folders)
     volumes = atlas_features("dk", ["volume"], separate=True)
     for row, folder in scans.folders:
+        if subject_state(folder) == "incomplete":
+            scans.faults[row] = (
+                "SAMSEG is running or was interrupted: its cost.txt has no end, or it has no stats"
+            )
+            continue
         scans.read(row, folder, {"samseg.stats": _parse}, volumes)
         # FreeSurfer 7's SAMSEG has the intracranial volume in this file alone.
         scans.read(row, folder, {"sbtiv.stats": _parse_icv}, _ICV_ALONE)
-    return Measurements("", describe(scans.names, program=SAMSEG), scans.values(), scans.gaps)
+    # With no scan to read, each is still named with its own fault.
+    values = scans.values() or {one.standard(unit=""): np.full(len(scans.names), np.nan) for one in volumes}
+    return Measurements("", describe(scans.names, program=SAMSEG, fault=scans.faults), values, scans.gaps)
 
 
 def _parse(data: bytes) -> Stats:

@@ -6,7 +6,6 @@ from .preview import Preview as Preview, load_preview as load_preview
 from .recon_all import RECON_ALL as RECON_ALL
 from .run_samseg import SAMSEG as SAMSEG
 from .segmenter import Segmenter as Segmenter, check_ready as check_ready
-from .settings import Segmentation as Segmentation
 from .status import (
     SEGMENTERS as SEGMENTERS,
     Status as Status,

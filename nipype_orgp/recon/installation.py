@@ -10,6 +10,7 @@ from ..errors import InputError, listing
 from ..freesurfer.folders import read_start
 from ..output import PathLike
 
+BUILT_IN = "use the built-in reader (leave out --extractor freesurfer), which needs no FreeSurfer"
 SET_UP = "Set FreeSurfer up (source $FREESURFER_HOME/SetUpFreeSurfer.sh, or load its module)"
 
 

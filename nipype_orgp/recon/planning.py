@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError, hint, listing
+from ..options import Segmentation
 from .installation import licence_variables
 from .job import Job
 from .recon_flags import as_options, split_flags
 from .run_samseg import SAMSEG, mode_options
 from .segmenter import Segmenter
-from .settings import Segmentation
 from .status import SEGMENTERS
 
 
@@ -29,8 +29,8 @@ def choose_segmenter(name: str, *, coarse: bool, flags: Iterable[str]) -> Segmen
 
 def blank_job(settings: Segmentation, subjects_dir: Path) -> Job:
     """Return what all of a command's jobs share: everything but a name and images."""
-    segmenter = choose_segmenter(settings.segmenter, coarse=settings.coarse, flags=[settings.recon_flags])
-    flags = split_flags([settings.recon_flags], shared=True, has_threads=True)
+    flags = split_flags([settings.recon_flags or ""], shared=True, has_threads=True)
+    segmenter = choose_segmenter(settings.segmenter, coarse=settings.coarse, flags=flags)
     return Job(
         segmenter,
         subjects_dir,

@@ -56,15 +56,20 @@ def tissues(labels: NDArray[np.integer]) -> NDArray[np.uint8]:
     return table.take(labels, mode="clip")
 
 
+def image_files(folder: Path) -> tuple[Path, Path] | None:
+    """Return a subject's labels and the T1 under them, if it has both."""
+    labels, t1 = (next(filter(Path.is_file, map(folder.joinpath, names)), None) for names in (_LABELS, _T1S))
+    return (labels, t1) if labels and t1 else None
+
+
 def load_preview(folder: Path, cache: Path | None = None, *, keep: bool = False) -> Preview | None:
     """Return the preview of a subject's folder, or None if its images are not there.
 
     One that had to be made is kept in the folder `cache` or, with `keep`, in the subject's own.
     """
-    files = [next(filter(Path.is_file, map(folder.joinpath, names)), None) for names in (_LABELS, _T1S)]
-    if not (files[0] and files[1]):
+    if not (files := image_files(folder)):
         return None
-    source = " ".join(f"{file.stat().st_size} {file.stat().st_mtime_ns}" for file in files if file)
+    source = " ".join(f"{file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
     name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24]
     stores = [folder / KEPT, *([cache / f"{name}.npz"] if cache else [])]
     for store in stores:
@@ -72,7 +77,7 @@ def load_preview(folder: Path, cache: Path | None = None, *, keep: bool = False)
             if kept["source"] == source:
                 return Preview(kept["t1"], kept["labels"], float(kept["mismatch"]), str(kept["problem"]))
     try:
-        preview = _make(files[0], files[1])
+        preview = _make(*files)
     except Exception as error:  # nibabel and gzip have many ways to say that a file is no image
         logger.warning("No picture of %s, whose images cannot be read: %s", folder, error)
         return None

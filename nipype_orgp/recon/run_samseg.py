@@ -1,10 +1,11 @@
-"""SAMSEG, FreeSurfer's fast whole-brain segmenter, as a Segmenter. It needs no licence key."""
+"""SAMSEG, FreeSurfer's fast whole-brain segmenter, as a Segmenter."""
 
 import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..atlases import Feature
 from ..errors import InputError, listing
 from ..freesurfer import subject_state
 from ..freesurfer.folders import SAMSEG_FILES
@@ -57,6 +58,9 @@ class SamsegProgram(Segmenter):
         if not asked or list(made) == list(asked):
             return ""
         return "with --coarse" if "coarse" in made else "without --coarse"
+
+    def measures(self, feature: Feature) -> bool:
+        return not (feature.is_cortical or feature.region.startswith(("CSF", "CC_")))
 
     def settings(self, job: Job) -> dict[str, str]:
         return {"mode": " ".join(job.options)}

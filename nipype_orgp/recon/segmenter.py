@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..atlases import Feature
 from ..errors import InputError
 from .job import Job
 
@@ -53,6 +54,9 @@ class Segmenter(ABC):
     @abstractmethod
     def difference(self, made: Sequence[str], asked: Sequence[str]) -> str:
         """Say how a result made with some options is not the one asked for; '' if it will do."""
+
+    def measures(self, feature: Feature) -> bool:
+        return True
 
     def settings(self, job: Job) -> dict[str, str]:
         """Return what is recorded with a result because it should be the same throughout a cohort."""

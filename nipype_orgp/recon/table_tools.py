@@ -11,12 +11,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..atlases import MEASURES, cortical_atlases
 from ..cohort import Cohort, read_for_model, read_scans
-from ..freesurfer.folders import STATS_FILES, require_subjects, stats_folder
+from ..errors import InputError
+from ..freesurfer.folders import require_subjects, stats_folder
 from ..freesurfer.sessions import ScanName
 from ..options import Selection
+from ..readers import DESCRIPTORS
 from ..readers.stats_files import name_folders
 from ..tables import write_table
+from .installation import BUILT_IN
+
+HEMISPHERES = ("lh", "rh")
 
 
 @dataclass(frozen=True)
@@ -27,36 +33,52 @@ class Gathered:
     subjects_file: Path
     #: Who each is, indexed by those names.
     about: pd.DataFrame
-    hemispheres: tuple[str, ...]
+    #: What to ask aparcstats2table for, of each hemisphere.
+    measures: tuple[str, ...]
 
 
-def gather(sources: Sequence[str], features: Selection, subjects_dir: Path) -> Gathered:
-    scans = read_scans(sources, features)
-    blank = {"participant_id": "", "session_id": "", "stream": "cross", "freesurfer_version": "", "atlas": ""}
-    known = scans.table.assign(**{key: blank[key] for key in blank if key not in scans.table})[list(blank)]
-    usable = {ScanName(*row[:3]): row for row in known.itertuples(index=False, name=None)}
-    has_cortex = any(feature.is_cortical for feature in scans.feature_types)
-    hemispheres = ("lh", "rh") if has_cortex else ()
+def gather(sources: Sequence[str], selection: Selection, subjects_dir: Path) -> Gathered:
+    scans = read_scans(sources, selection)
+    keys = ["participant_id", "session_id", "stream"]
+    known = pd.DataFrame({name: scans.note(name) for name in (*keys, *DESCRIPTORS)})
+    known = known.assign(flags="", stream=known["stream"].replace("", "cross"))
+    rows = {ScanName(*name): row for row, name in enumerate(known[keys].itertuples(index=False))}
+    cortical = [feature for feature in scans.feature_types if feature.is_cortical]
+    links = {"aseg.stats": ["aseg.stats", "aseg+DKT.stats"]}
+    if cortical:  # whichever atlas it is, it goes by the tools' default name
+        atlases = sorted(cortical_atlases(), key=lambda atlas: atlas.name != cortical[0].atlas)
+        names = [name for atlas in atlases for name in atlas.parcellations]
+        links |= {f"{side}.aparc.stats": [f"{side}.{name}.stats" for name in names] for side in HEMISPHERES}
     folders = [folder for source in sources for folder in require_subjects(source)]
-    rows: dict[str, tuple[str, ...]] = {}
+    aliases: dict[str, int] = {}
     for folder, name in zip(folders, name_folders(folders), strict=True):
-        if name not in usable:
+        if name not in rows:
             continue
-        alias = f"scan{len(rows)}"
-        rows[alias] = usable[name]
+        aliases[alias := f"scan{len(aliases)}"] = rows[name]
         (stats := subjects_dir / alias / "stats").mkdir(parents=True)
-        for spellings in (STATS_FILES[part] for part in ("aseg", *hemispheres)):
-            files = [Path(stats_folder(folder), spelling) for spelling in spellings]
-            (stats / spellings[0]).symlink_to(next((file for file in files if file.exists()), files[0]))
+        for link, spellings in links.items():
+            if not (
+                file := next(
+                    filter(Path.exists, (Path(stats_folder(folder), one) for one in spellings)), None
+                )
+            ):
+                raise InputError(
+                    f"FreeSurfer's table tools cannot read {folder}, which has no stats/{spellings[0]}. "
+                    f"Instead, {BUILT_IN}."
+                )
+            (stats / link).symlink_to(file)
     subjects_file = subjects_dir / "subjects.txt"
-    subjects_file.write_text("".join(f"{alias}\n" for alias in rows))
-    return Gathered(scans, subjects_file, pd.DataFrame(rows.values(), list(rows), known.columns), hemispheres)
+    subjects_file.write_text("".join(f"{alias}\n" for alias in aliases))
+    about = known.iloc[list(aliases.values())].set_axis(list(aliases))
+    return Gathered(
+        scans, subjects_file, about, tuple({MEASURES[one.measure].suffix: None for one in cortical})
+    )
 
 
 def read_tables(gathered: Gathered, tables: Sequence[Path], scratch: Path) -> Cohort:
     """Return the features in the tools' tables, under the scans' own names."""
     frames = [pd.read_csv(table, sep="\t", index_col=0, dtype=str) for table in tables]
-    joined = pd.concat([gathered.about.assign(flags=""), *frames], axis=1)
+    joined = pd.concat([gathered.about, *frames], axis=1)
     joined = joined.loc[:, ~joined.columns.duplicated()]  # each table repeats a few whole-brain measures
     scans = read_for_model(
         write_table(joined, scratch / "stats2table.tsv"),

@@ -1,7 +1,7 @@
 """A printable page for each person. Its charts are HTML and its brain is pre-rendered, so it is cheap."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,13 @@ from ..model import FLAGS, WITHHELD, Model
 from ..model.covariates import MIN_CONTROLS
 from ..output import PathLike
 from ..progress import track
+from ..recon.preview import Preview
 from .axis import Axis
 from .colours import class_colours
 from .page_names import page_names
 from .pages import render
 from .regions import DIGITS, Term, comparison, measurement, round_together
+from .segmentation import OwnAnatomy
 from .trajectory import Trajectory, Visit, latest
 
 LARGEST = 8
@@ -60,6 +62,7 @@ def write_personal_pages(
     predictions: pd.DataFrame,
     years: pd.Series,
     prevalence: Sequence[float] | None = None,
+    preview_of: Callable[[int], Preview | None] = lambda row: None,
 ) -> list[Path]:
     """Write one page per person. The caller stages the write.
 
@@ -71,6 +74,8 @@ def write_personal_pages(
         A row per scan, in the same order: as the model read it, what `Model.stage` gave it, and its time.
     prevalence : sequence of float, optional
         What `predictions` assumed, if not equal classes.
+    preview_of : callable, optional
+        Gives the slices of the scan in a row, where its images are there.
 
     Returns
     -------
@@ -147,6 +152,9 @@ def write_personal_pages(
             others=terms[LARGEST:],
             constant=Term("Constant", constant, shown[-1]),
             brain=not withheld and painter and painter.png(values, limit),
+            anatomy=OwnAnatomy.of(
+                preview_of(scan.row), () if withheld else zip(types, exact, strict=False), limit
+            ),
             limit=limit,
             trajectory=Trajectory.of(alike),
             unlike=len(visits) - len(alike),

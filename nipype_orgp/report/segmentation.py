@@ -1,7 +1,7 @@
 """Pictures of a segmentation on the person's own T1, and the cohort's contact sheet of them."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from ..atlases import Feature
+from ..features import FLAGS
 from ..maps.palette import colours
-from ..model import FLAGS
 from ..progress import track
 from ..recon import preview as slices
 from ..recon.preview import EDGES, HEIGHT, Preview, load_preview, tissues
@@ -39,6 +39,31 @@ class Entry(NamedTuple):
     #: Why it was left out, if it was.
     problem: str = ""
     flags: str = ""
+
+
+class _Row(NamedTuple):
+    name: str
+    problem: str
+    flags: list[str]
+    mismatch: float = -1
+    picture: bytes | None = None
+
+
+class OwnAnatomy(NamedTuple):
+    """What a personal page shows of the person's own images."""
+
+    labels: bytes
+    contributions: bytes | None
+    problem: str
+    legend: Mapping[str, str] = LEGEND
+
+    @classmethod
+    def of(
+        cls, preview: Preview | None, values: Iterable[tuple[Feature, float]], limit: float
+    ) -> "OwnAnatomy | None":
+        if preview is None:
+            return None
+        return cls(draw_labels(preview), draw_values(preview, dict(values), limit), preview.problem)
 
 
 def draw_labels(preview: Preview, scale: float = 2) -> bytes:
@@ -80,27 +105,26 @@ def label_values(values: Mapping[Feature, float]) -> NDArray[np.float64]:
     return table
 
 
-def contact_sheet(entries: Sequence[Entry], cache: Path | None = None) -> str | None:
-    """Return a page of these scans, the most doubtful first; None if none of them has its images.
+def contact_sheet(entries: Sequence[Entry], cache: Path | None = None) -> str:
+    """Return a page of these scans, the most doubtful first.
 
     Those left out come first, then the flagged, then the rest by how badly the labels fit the intensities.
     """
 
-    def row(entry: Entry) -> dict[str, object]:
-        preview = load_preview(entry.folder, cache) if entry.folder else None
-        return {
-            "name": entry.name,
-            "problem": entry.problem.partition(" The end of ")[0] or (preview.problem if preview else ""),
-            "flags": list(filter(None, entry.flags.split(";"))),
-            "mismatch": preview and preview.mismatch,
-            "picture": preview and draw_labels(preview, 1.5),
-        }
+    def row(entry: Entry) -> _Row:
+        flags, problem = (
+            list(filter(None, entry.flags.split(";"))),
+            entry.problem.partition(" The end of ")[0],
+        )
+        if not (preview := entry.folder and load_preview(entry.folder, cache)):
+            return _Row(entry.name, problem, flags)
+        return _Row(
+            entry.name, problem or preview.problem, flags, preview.mismatch, draw_labels(preview, 1.5)
+        )
 
     with ThreadPoolExecutor(4) as pool:
         rows = list(track(pool.map(row, entries), "Drawing segmentations", len(entries)))
-    if not any(one["picture"] for one in rows):
-        return None
-    rows.sort(key=lambda one: (not one["problem"], -len(one["flags"]), -(one["mismatch"] or 0)))  # type: ignore
+    rows.sort(key=lambda one: (not one.problem, -len(one.flags), -one.mismatch))
     return render("segmentations.html", scans=rows, legend=LEGEND, meanings=FLAGS)
 
 

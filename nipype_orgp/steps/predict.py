@@ -1,5 +1,6 @@
 """Score scans with a model: `orgp predict` and the ORGPPredict interface."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..options import Prediction
 from ..output import PathLike, check_targets, staged
 from ..shipped import model_path
 from ..tables import Table, read_excluded, write_table
+from .contact_sheet import CONTACT_SHEET, scan_folders, scan_names, write_contact_sheet
 from .outputs import staged_with_excluded
 
 
@@ -20,6 +22,7 @@ class Scored(NamedTuple):
     """Scans that a model has read and joined, before anything is refused or written."""
 
     model: Model
+    sources: Sequence[PathLike]
     options: Prediction
     sheet: Table | None
     #: Every scan whose features could be read, and then those that can also be scored.
@@ -31,16 +34,19 @@ class Scored(NamedTuple):
         model.check_prevalence(options.prevalence)
         sheets = read_sheets(options)
         scans = model.read(sources)
-        return cls(model, options, sheets[0], scans, model.complete(scans, sheets))
+        return cls(model, sources, options, sheets[0], scans, model.complete(scans, sheets))
 
     def predictions(self) -> pd.DataFrame:
         return self.model.stage(self.cohort, self.options.prevalence)
 
-    def write_pages(self, predictions: pd.DataFrame, folder: Path) -> None:
+    def write_pages(self, predictions: pd.DataFrame, folder: Path, cache: Path | None = None) -> None:
+        """Write a page per person. Slices of their images are kept in the folder `cache`, if it is given."""
         from ..cohort import visit_years
+        from ..recon import load_preview
         from ..report import write_personal_pages
 
         shares = self.model.check_prevalence(self.options.prevalence)
+        homes = list(map(scan_folders(self.sources).get, scan_names(self.cohort)))
         write_personal_pages(
             folder,
             model=self.model,
@@ -48,6 +54,7 @@ class Scored(NamedTuple):
             predictions=predictions,
             years=visit_years(self.cohort.table, self.sheet),
             prevalence=None if shares is None else shares.tolist(),
+            preview_of=lambda row: load_preview(home, cache) if (home := homes[row]) else None,
         )
 
 
@@ -68,7 +75,7 @@ def predict_scans(
     sources : list of paths
     out : path
     report : path, optional
-        A folder for a page per person.
+        A folder for a page per person and, if the scans' images are there, a contact sheet.
     excluded_file : path, optional
         The scans that an earlier step left out of `sources`.
     **options
@@ -97,6 +104,9 @@ def predict_scans(
 
             names = page_names(predictions["participant_id"].unique().tolist()).values()
             check_targets([Path(report, name) for name in names], inputs)
-            with staged(report, inputs=inputs) as folder:
-                scored.write_pages(predictions, folder)
+            with staged(report, inputs=inputs) as folder, tempfile.TemporaryDirectory() as cache:
+                write_contact_sheet(
+                    folder / CONTACT_SHEET, scan_folders(sources), Path(cache), scans=scored.scans
+                )
+                scored.write_pages(predictions, folder, Path(cache))
     return Path(out)

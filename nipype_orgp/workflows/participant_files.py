@@ -18,7 +18,7 @@ def write_people(
     people: Sequence[str],
     tables: Mapping[str, pd.DataFrame],
     excluded: Sequence[Exclusion],
-    pages: Path | None,
+    pages: Path,
     inputs: Sequence[Path],
 ) -> None:
     """Replace all these people's results or none, in folders that no job on other people touches."""
@@ -26,7 +26,7 @@ def write_people(
     problems = defaultdict(list)
     for one in excluded:
         problems[one.participant_id].append(one)
-    page_of = _pages(pages, list(rows["predictions"])) if pages else {}
+    page_of = _pages(pages, list(rows["predictions"])) if "predictions" in rows else {}
     with tempfile.TemporaryDirectory() as scratch, lock_directory(out), transaction():
         for person in people:
             files = {

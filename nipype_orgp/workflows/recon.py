@@ -96,12 +96,10 @@ def init_recon_wf(
     program = choose_segmenter(segmenter, coarse=coarse, flags=words)
     mem_gb = mem_gb or program.mem_gb({})
     settings: dict[str, Any] = {"retry_failed": retry_failed, "keep_going": True}
-    shared = [("subjects_dir",) * 2]
     if program is SAMSEG:
         settings |= {"num_threads": omp_nthreads, "coarse": coarse}
     else:
         settings |= {"openmp": omp_nthreads, "flags": list(words)}
-        shared.append(("license_file",) * 2)
     here = {"run_without_submitting": True}
     inputnode = input_node(INPUTS, inputs)
     check = Node(
@@ -119,7 +117,7 @@ def init_recon_wf(
         node = ReconNode(interface, name=node_name, mem_gb=mem_gb, n_procs=omp_nthreads)
         node.plugin_args = {"time_hours": program.hours, "max_mem_gb": 2 * mem_gb}
         images = (("t1_files", _pick, subject), "T1_files")
-        links.append((check, node, [images, *shared]))
+        links.append((check, node, [images, ("subjects_dir",) * 2, ("license_file",) * 2]))
         links.append((node, problems, [("problem", f"in{number}")]))
     wf = Workflow(name=name)
     wf.connect(links)
@@ -145,8 +143,8 @@ def _node_names(subjects: list[str]) -> dict[str, str]:
 def init_tables_wf(*, name: str = "tables_wf", **inputs: Any) -> Workflow:
     """Build a graph that reads stats files with asegstats2table and aparcstats2table.
 
-    `inputnode` has `sources` and `features`. `outputnode` has `sources`, now all tables, and the scans that
-    cannot be used in `excluded_file`.
+    `inputnode` has `sources` and the options that choose features. `outputnode` has `sources`, now all
+    tables, and the scans that cannot be used in `excluded_file`.
     """
     from ..interfaces.tabulate import TabulateStats
 

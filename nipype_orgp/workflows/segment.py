@@ -9,10 +9,11 @@ from typing import Any
 
 from .. import recon
 from ..errors import Exclusion, InputError, listing, refuse_unusable
+from ..options import QuickSegmentation, Segmentation
 from ..output import EXCLUDED_FILE, check_targets
-from ..recon import Job, Segmentation, Status
+from ..recon import Job, Status
 from ..recon.naming import name_images
-from ..steps.contact_sheet import CONTACT_SHEET, write_contact_sheet
+from ..steps.contact_sheet import CONTACT_SHEET, scan_folders, write_contact_sheet
 from ..tables import write_excluded
 from .publish import publish
 from .run import work_folder
@@ -32,7 +33,7 @@ class Running:
 
 
 def segment_images(
-    images: Sequence[Path], out: Path, settings: Segmentation, running: Running, *, skip_invalid: bool = False
+    images: Sequence[Path], out: Path, settings: QuickSegmentation, running: Running
 ) -> list[Exclusion]:
     """Give each image a folder in `out`, and draw them all. Failures are an error only once that is done."""
     check_targets([out / CONTACT_SHEET, out / EXCLUDED_FILE], images)
@@ -45,18 +46,18 @@ def segment_images(
     failed = {job.name: one for job, one in zip(jobs, statuses, strict=True) if one.state != "finished"}
     excluded = [Exclusion(name, status.reason) for name, status in failed.items()]
     # The sheet shows earlier runs' scans too.
-    folders = {one.name: one for one in sorted(out.glob("[!.]*")) if blank.segmenter.is_whole(one)}
+    folders = scan_folders([out] if out.is_dir() else [])
+    folders = {name: folder for name, folder in folders.items() if folder.name not in failed}
     with tempfile.TemporaryDirectory() as scratch:
-        sheet = write_contact_sheet(
-            Path(scratch, CONTACT_SHEET), folders, failed, out / ".orgp" / ".previews"
-        )
+        cache = out / ".orgp" / ".previews"
+        sheet = write_contact_sheet(Path(scratch, CONTACT_SHEET), folders, cache, failed=failed)
         files = {CONTACT_SHEET: sheet, EXCLUDED_FILE: write_excluded(excluded, Path(scratch, EXCLUDED_FILE))}
         publish({name: file for name, file in files.items() if file}, out, images)
     if sheet:
         logger.info("Look at the segmentations in %s.", out / CONTACT_SHEET)
     usable = len(jobs) - len(excluded)
     logger.info("%d of %d scans are segmented in %s.", usable, len(jobs), out)
-    refuse_unusable(excluded, usable=usable, where=str(out), skip_invalid=skip_invalid)
+    refuse_unusable(excluded, usable=usable, where=str(out), skip_invalid=settings.skip_invalid)
     return excluded
 
 

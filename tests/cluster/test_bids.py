@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from nipype_orgp.demo import simulate_people, write_subject
+from nipype_orgp.readers import stats_files
 from tests.cluster.lab import fails, orgp, read, snapshot, succeeds
 
 
@@ -85,7 +86,7 @@ def test_reruns_follow_every_change_and_repeat_nothing(lab, model_file):
     arguments = ["participant", "--model", model_file, "--work-dir", "work"]
     succeeds(lab.bids(*arguments))
     first = lab.results()
-    assert "predict: unchanged" in succeeds(lab.bids(*arguments))
+    assert "Reconstructing" not in succeeds(lab.bids(*arguments))
     assert lab.results() == first
 
     image = lab.scan("01")
@@ -266,3 +267,36 @@ def test_a_users_file_in_the_way_is_refused_before_the_work(lab, model_file, lev
     result = lab.bids(level, *(["--model", model_file] * scoring))
     assert result.exit_code == 1 and f"{name}, which orgp did not write" in result.output
     assert [path.read_text() for path in lab.out.rglob("*") if path.is_file()] == ["mine"]
+
+
+def test_scans_are_read_once_and_scored_as_predict_does_with_the_icv_as_a_covariate(
+    lab, simulated, monkeypatch
+):
+    study = [simulated / "subjects", "--participants", simulated / "participants.tsv"]
+    succeeds(orgp("fit", *study, "--covariates", "age,icv", "-o", "model.json"))
+    lab.scan("01")
+    (sheet := lab.dataset / "participants.tsv").write_text("participant_id\tage\nsub-01\t70\n")
+    reads, read_folders = [], stats_files.read
+    monkeypatch.setattr(stats_files, "read", lambda *given: reads.append(given) or read_folders(*given))
+    succeeds(lab.bids("participant", "--model", "model.json"))
+    assert len(reads) == 1
+    succeeds(orgp("predict", "model.json", lab.built, "--participants", sheet, "-o", "direct.tsv"))
+    pd.testing.assert_frame_equal(lab.table("sub-01", "predictions"), read("direct.tsv"))
+
+
+def test_the_options_that_choose_features_apply(lab):
+    lab.scan("01")
+    options = [
+        "--features",
+        "area,volumes",
+        "--atlas",
+        "dk",
+        "--hemispheres",
+        "separate",
+        "--head-size",
+        "icv",
+    ]
+    succeeds(lab.bids("participant", *options))
+    succeeds(orgp("features", lab.built, *options, "-o", "direct.tsv"))
+    assert {"lh_entorhinal_area", "Left-Hippocampus_volume"} < set(read("direct.tsv"))
+    pd.testing.assert_frame_equal(lab.table("sub-01", "features"), read("direct.tsv"))

@@ -54,6 +54,10 @@ def test_the_stages_of_a_samseg_folder(tmp_path):
     (folder / "template_transforms.mat").touch()
     (folder / "cost.txt").write_text("templateRegistration 3 -0.94\n")
     assert (find_subjects(tmp_path), subject_state(folder)) == ([folder], "incomplete")
+    assert (
+        "SAMSEG is running or was interrupted"
+        in orgp("features", tmp_path, "--features", "volumes", "-o", tmp_path / "f.tsv").output
+    )
     for name in ("samseg.stats", "sbtiv.stats"):  # as when it is run again over an earlier result
         (folder / name).touch()
     assert subject_state(folder) == "incomplete"

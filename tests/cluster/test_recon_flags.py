@@ -112,7 +112,7 @@ def asked_gb(monkeypatch):
     return asked
 
 
-@pytest.mark.parametrize("segmenter", ["recon-all"])
+@pytest.mark.parametrize("segmenter", ["recon-all", "samseg"])
 def test_scans_that_ran_out_of_memory_are_tried_again_with_more(lab, monkeypatch, asked_gb, segmenter):
     monkeypatch.setenv("STANDIN_KILLED", "1")
     for label in ("01", "02"):

@@ -101,3 +101,13 @@ def test_the_pipeline_from_t1_to_score(lab, model_file):
     predictions = read(lab.out / "predictions.tsv")
     assert predictions["participant_id"].tolist() == ["s1", "s3"]
     assert predictions["orchid"].nunique() == 2
+
+
+def test_the_pipeline_with_samseg_and_the_shipped_model(lab):
+    Path("people.csv").write_text("participant_id,age,sex\ns1,70,F\n")
+    script = Path(__file__).parents[2] / "workflows" / "t1_to_score.py"
+    options = ["--segmenter", "samseg", "--participants", "people.csv", "--plugin", "Linear"]
+    subprocess.run(
+        [sys.executable, script, "oasis1", "out", lab.image("s1.nii.gz", "s1"), *options], check=True
+    )
+    assert "other-program" in read(lab.out / "predictions.tsv")["flags"][0]

@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from nipype import Node
 
 from nipype_orgp import InputError, read_features
+from nipype_orgp.atlases import load_atlas
 from nipype_orgp.demo import write_subject
 from nipype_orgp.interfaces import AparcStats2Table, AsegStats2Table
 from nipype_orgp.tables import read_excluded
@@ -41,12 +43,14 @@ def python2_tool(lab, table_tools, monkeypatch):
 
 
 def through_the_tools(sources, features="paper"):
-    node = run_workflow(init_tables_wf(sources=sources, features=features), work_dir="work")["stats2table"]
-    return read_scans(node.get_output("sources"), features), read_excluded(node.get_output("excluded_file"))
+    wf = init_tables_wf(sources=sources, features=features, head_size="icv")
+    node = run_workflow(wf, work_dir="work")["stats2table"]
+    scans = read_scans(node.get_output("sources"), features, head_size="icv")
+    return scans, read_excluded(node.get_output("excluded_file"))
 
 
 def assert_same_as_built_in(sources, features="paper"):
-    direct = read_scans(sources, features)
+    direct = read_scans(sources, features, head_size="icv")
     tabled, excluded = through_the_tools(sources, features)
     pd.testing.assert_frame_equal(tabled.table, direct.table, rtol=1e-12)
     assert excluded == direct.excluded
@@ -183,3 +187,48 @@ def test_orgp_run_gives_the_same_study_by_either_extractor(lab, table_tools, sim
     assert orgp("features", lab.subjects, "--skip-invalid", "-o", "direct/features.tsv").exit_code == 0
     for name in ("features.tsv", "excluded.tsv"):
         pd.testing.assert_frame_equal(read(f"tools/{name}"), read(f"direct/{name}"), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"features": "thickness,area,cortical-volume,volumes", "hemispheres": "separate"},
+        {"features": "cortical-volume", "head_size": "icv"},
+        {"features": "area,thickness", "atlas": "dkt"},
+        {"features": "thickness,cortical-volume", "atlas": "destrieux", "hemispheres": "separate"},
+    ],
+    ids=lambda options: "-".join(options.values()),
+)
+def test_every_measure_and_atlas_goes_through_the_tools(lab, table_tools, three, options):
+    for seed, name in enumerate(three):
+        write_atlas(lab.subjects / name / "stats", options.get("atlas", "dk"), seed)
+    node = run_workflow(init_tables_wf(sources=[lab.subjects], **options), work_dir="work")["stats2table"]
+    direct = read_features(lab.subjects, **options)
+    pd.testing.assert_frame_equal(read_features(*node.get_output("sources"), **options), direct, rtol=1e-12)
+    assert len(direct) == 3
+    cortical = [name for name in options["features"].split(",") if name != "volumes"]
+    assert (lab.home / "table_calls").read_text().count("aparc") == 2 * len(cortical)
+
+
+def write_atlas(stats, name, seed):
+    """Write simulated aparc files of this atlas, under the header of those that are there."""
+    atlas, rng = load_atlas(name), np.random.default_rng(seed)
+    for side in ("lh", "rh"):
+        lines = (stats / f"{side}.aparc.stats").read_text().splitlines()
+        lines = [
+            line.replace("aparc.annot", f"{atlas.parcellations[0]}.annot") for line in lines if "#" in line
+        ]
+        for region in atlas.regions.values():
+            area, volume = (
+                region.typical[one] * rng.uniform(0.9, 1.1) for one in ("area", "cortical-volume")
+            )
+            lines.append(
+                f"{region.name} 900 {area:.0f} {volume:.0f} {rng.uniform(2, 3):.3f} 0.6 0.1 0.02 40 4.0"
+            )
+        (stats / f"{side}.{atlas.parcellations[0]}.stats").write_text("\n".join(lines) + "\n")
+
+
+def test_samsegs_folders_are_referred_to_the_built_in_reader(lab, table_tools):
+    lab.image("t1.nii.gz", "one")
+    with pytest.raises(InputError, match=r"table tools cannot read .* built-in reader"):
+        through_the_tools([lab.home / "answers/one/samseg"], "available")

@@ -106,7 +106,7 @@ def test_what_only_the_segmentation_shows(tmp_path, how, message):
         assert bool(problem) == bool(message)
 
 
-@pytest.mark.parametrize("segmenter", ["recon-all"])
+@pytest.mark.parametrize("segmenter", ["recon-all", "samseg"])
 def test_a_brain_partly_outside_the_field_is_no_source_until_its_image_is_replaced(lab, segmenter):
     lab.scan("01", head=head(top=45))
     lab.scan("02", head=head())
