@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Exclusion, listing
-from ..freesurfer import is_average, split_visits
+from ..freesurfer import is_average, session_key, split_visits
 from ..tables import Table
 from .cohort import Cohort, column_or_blank
 from .identify import identify
@@ -28,6 +28,8 @@ class Choice(NamedTuple):
     left_out: dict[str, list[str]]
     #: The sheet, with its columns of IDs and sessions settled.
     sheet: Table
+    #: Each person's first labelled row, whether or not they are usable.
+    first_rows: np.ndarray
 
 
 def choose_scans(
@@ -50,9 +52,11 @@ def choose_scans(
     if everyone and not rows["matched"].any():
         raise failed_join(sheet, everyone)
     gone = _left_out(rows.assign(name=sheet.ids, reason=unmet), labelled)
+    passed_over = rows[labelled & (unmet != "")]
     rows = one_per_visit(sheet, rows[labelled & (unmet == "")], columns)
     first = rows.assign(rank=session_rank(rows["session"])).sort_values("rank", kind="stable")
     first = first.drop_duplicates("person").rename(columns={"session": "named", "visit": "wanted"})
+    _warn_of_later_rows(first, passed_over)
 
     theirs = candidates.merge(first[["person", "row", "named", "wanted"]], on="person")
     fits = (
@@ -101,6 +105,7 @@ def choose_scans(
         sorted(unlisted.drop_duplicates("person")["name"]),
         {reason: sorted(names) for reason, names in gone.groupby("reason", sort=False)["name"]},
         sheet,
+        first["row"].to_numpy(),
     )
 
 
@@ -117,6 +122,16 @@ def _left_out(rows: pd.DataFrame, labelled: np.ndarray) -> pd.DataFrame:
     rows = rows.assign(person=rows["person"].map(lambda name: split.get(name, name)))
     kept = rows["person"][labelled & (rows["reason"] == "")]
     return rows[(rows["reason"] != "") & ~rows["person"].isin(kept)].drop_duplicates("person")
+
+
+def _warn_of_later_rows(first: pd.DataFrame, passed_over: pd.DataFrame) -> None:
+    both = first.merge(passed_over[["person", "session"]], on="person")
+    earlier = [session_key(a) < session_key(b) for a, b in zip(both["session"], both["named"], strict=True)]
+    if len(people := both["person"][np.array(earlier, dtype=bool)].unique()):
+        logger.warning(
+            "Taken at a later visit, as --where or --class leaves out their first: %s (%s).",
+            *(f"{len(people):,}", listing(people, 3)),
+        )
 
 
 def _warn_of_late_starts(chosen: pd.DataFrame) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..freesurfer import session_column, split_visits
-from ..tables import Table, id_key, id_rank, match_ids
+from ..tables import Table, id_key, id_rank, is_counter, match_ids
 from .scan_order import visit_key
 from .values import each
 
@@ -44,11 +44,7 @@ def _id_column(table: Table, visits: pd.DataFrame) -> str:
         if any(id_rank(name) is not None for name in table.header):
             raise
         guess, failure = None, error
-    if (
-        guess
-        and not table.is_numeric(guess)
-        and (id_rank(guess) is not None or _people(table, guess, visits).any())
-    ):
+    if guess and _is_beyond_doubt(table, guess, visits):
         return guess
     known = {id_key(name) for name in {*visits["person"], *visits["name"]}}
     rivals = [name for name in table.cells if name != guess and _names_scans(table, name, known)]
@@ -67,6 +63,14 @@ def _id_column(table: Table, visits: pd.DataFrame) -> str:
                 "Name the right one with --id, or delete the other."
             )
     return first
+
+
+def _is_beyond_doubt(table: Table, column: str, visits: pd.DataFrame) -> bool:
+    is_headed = id_rank(column) is not None
+    if not table.is_numeric(column):
+        return is_headed or bool(_people(table, column, visits).any())
+    ids = table.cells[column].tolist()
+    return is_headed and not is_counter(ids) and visits["name"].isin(ids).mean() > 0.5
 
 
 def _names_scans(table: Table, column: str, known: set[str]) -> bool:

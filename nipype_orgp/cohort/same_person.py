@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..errors import listing
+from ..freesurfer.sessions import COHORT_ID
 from ..tables import Table, id_key
 from ..tables.names import person_columns
 
@@ -22,9 +23,10 @@ Matrix = NDArray[np.float64]
 _MOST_SCANS = 15
 #: Fewer features than this do not tell people apart, and more add little.
 _FEWEST_FEATURES, _MOST_FEATURES = 10, 60
+_FEWEST_SCANS = 20
 #: How many scans on either side, in the order of their main component, each one is compared with.
 _REACH = 1_000
-_LAST_PART = re.compile(r"(?<=\d)[a-z]$|[_. -]+[^_. -]+$", re.IGNORECASE)
+_END_PARTS = (re.compile(r"(?<=\d)[A-Za-z]$|[_. -]+[^_. -]+$"), re.compile(r"^[^_. -]+[_. -]+"))
 
 
 def find_people(names: Sequence[str], X: Matrix, sheet: Table) -> Codes:
@@ -35,15 +37,12 @@ def find_people(names: Sequence[str], X: Matrix, sheet: Table) -> Codes:
     """
     people = np.arange(len(names))
     Z = _normal_scores(X)
+    keys = pd.Series([id_key(found[0] if (found := COHORT_ID.search(name)) else name) for name in names])
     evidence = [
         (logging.WARNING, "have identical measurements", identical_scans(X)),
         *((logging.WARNING, f"have one {column}", codes) for column, codes in listed_together(sheet)),
-        (
-            logging.INFO,
-            "have IDs that differ only in spelling",
-            pd.factorize(pd.Series(names).map(id_key))[0],
-        ),
-        (logging.INFO, "have like measurements, and IDs that differ only at the end", _same_stem(names, Z)),
+        (logging.WARNING, "have IDs that spell one person's", _numbered(keys)),
+        *((logging.INFO, "have like measurements and IDs", _same_stem(names, end, Z)) for end in _END_PARTS),
         (logging.INFO, "are as alike as two scans of one person", _alike(Z)),
     ]
     for level, reason, codes in evidence:
@@ -75,9 +74,9 @@ def listed_together(sheet: Table) -> Iterator[tuple[str, Codes]]:
                 yield column, codes
 
 
-def _same_stem(names: Sequence[str], Z: Matrix) -> Codes:
-    """P01a and P01b, if such rows are much more alike than others, which two people of a site are not."""
-    codes = _numbered(pd.Series([_LAST_PART.sub("", name) for name in names]))
+def _same_stem(names: Sequence[str], end: re.Pattern[str], Z: Matrix) -> Codes:
+    """Link P01a and P01b, if such rows are much more alike than others. Two people of a site are not."""
+    codes = _numbered(pd.Series([end.sub("", name) for name in names]))
     first = _first_rows(codes)
     later = np.flatnonzero(first != np.arange(len(codes)))
     if not len(later) or np.bincount(codes).max() > min(_MOST_SCANS, codes.max()):
@@ -89,7 +88,7 @@ def _same_stem(names: Sequence[str], Z: Matrix) -> Codes:
 def _alike(Z: Matrix) -> Codes:
     """Link scans that lie much nearer to each other than to their other neighbours."""
     n, p = Z.shape
-    if p < _FEWEST_FEATURES or n <= _MOST_SCANS + 1:
+    if p < _FEWEST_FEATURES or n < _FEWEST_SCANS:
         return np.arange(n)
     # What is a person's own lies in the minor components, so whiten as far as the sample allows.
     variances, axes = np.linalg.eigh(Z.T @ Z / n)
@@ -100,6 +99,7 @@ def _alike(Z: Matrix) -> Codes:
     squares = (W**2).sum(axis=1)
     # Distances between strangers vary by about 1 / sqrt(p) of themselves, and by more without whitening.
     bound = ((1 - 2.1 / np.sqrt(p)) * np.interp(shrinkage, [0.3, 1], [1, 0.83])) ** 2
+    neighbour = min(_MOST_SCANS + 1, n // 3)
     rows, others = [], []
     for start in range(0, n, _REACH // 2):
         block, near = (
@@ -107,7 +107,7 @@ def _alike(Z: Matrix) -> Codes:
             slice(max(0, start - _REACH), start + 3 * _REACH // 2),
         )
         D = squares[block, None] + squares[near] - 2 * W[block] @ W[near].T
-        usual = np.partition(D, _MOST_SCANS + 1, axis=1)[:, _MOST_SCANS + 1]
+        usual = np.partition(D, neighbour, axis=1)[:, neighbour]
         row, other = np.nonzero(bound * usual[:, None] > D)
         rows.append(order[start + row])
         others.append(order[near.start + other])

@@ -17,7 +17,7 @@ from ..options import Study
 from ..readers import DESCRIPTORS
 from ..tables import Table
 from .baseline import NO_SCAN, choose_scans
-from .classes import define_classes
+from .classes import define_classes, find_classes
 from .cohort import PREDICTORS, Cohort, Variable, names_by_block
 from .columns import block_columns, check_roles, refuse_many_categories
 from .joining import join, read_sheets
@@ -78,10 +78,12 @@ def load_study(
         )
     used = [name for name in named if name not in (study.id, study.session, *study.ignore)]
     used = list(dict.fromkeys(filter(None, map(sheet.find, used))))
-    pairs, excluded, unlisted, left_out, sheet = choose_scans(
+    pairs, excluded, unlisted, left_out, sheet, first_rows = choose_scans(
         scans.table, [*earlier, *scans.excluded], sheet, labels != "", unmet, used
     )
     check_roles(sheet, label, variables)  # again, now that the scans have shown which column is the ID
+    if not (study.order or study.classes or study.cut):  # a label that only later visits have is no class
+        classes = find_classes(pd.Series(labels[first_rows]), None, f"{sheet.path}, column {label!r},")
     for reason, names in left_out.items():
         logger.info("Left out, %s: %s (%s).", reason, f"{len(names):,}", listing(names, 3))
     rows = pairs["row"].to_numpy(dtype=np.intp)
@@ -137,8 +139,8 @@ def _check(cohort: Cohort, vouched: Collection[str]) -> None:
     )
     if empty := [name for stage, name in enumerate(cohort.classes) if stage not in cohort.stages]:
         raise InputError(
-            f"Nobody usable is left in the class {listing(empty)} of {sheet.path}. Fix their scans, "
-            "or list the other classes with --order or --class."
+            f"Nobody usable is left in the class {listing(empty)} of {sheet.path}. Fix their scans or "
+            "their rows, widen any --where, or list the other classes with --order or --class."
         )
     refuse_many_categories([one for one in cohort.variables if one.role != "site"], sheet.path)
     others = [one for one in cohort.feature_types if not one.atlas]

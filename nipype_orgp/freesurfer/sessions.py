@@ -38,7 +38,8 @@ _SURE_VISIT = (
 _VISIT_NAME = re.compile(
     rf"(?P<person>.*?\d.*?)[_. -]+(?:MR_(?=d\d))?(?P<visit>{_SURE_VISIT}|(?P<unsure>[dmtvwy]\d{{2,5}}))", re.I
 )
-_COHORT_ID = re.compile(r"\d{3}_S_\d{4,5}|OAS\d_?\d{4}|NACC\d{6}|sub-[a-z\d]+", re.I)
+#: What names a person in ADNI, OASIS and NACC.
+COHORT_ID = re.compile(r"\d{3}_S_\d{4,5}|OAS\d_?\d{4}|NACC\d{6}", re.I)
 _AVERAGE = re.compile(r"ses-(?!follow-up|\d{4}-\d\d-\d\d)[^_+-]+[+-][^_]")
 
 
@@ -90,7 +91,7 @@ def split_visits(names: Iterable[str]) -> dict[str, tuple[str, str]]:
     return {
         name: (parts["person"], parts["visit"])
         for name, parts in found.items()
-        if _COHORT_ID.fullmatch(parts["person"]) or (is_plausible and (has_start or not parts["unsure"]))
+        if COHORT_ID.fullmatch(parts["person"]) or (is_plausible and (has_start or not parts["unsure"]))
     }
 
 

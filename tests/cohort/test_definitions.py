@@ -127,10 +127,11 @@ def test_whoever_is_left_out_is_counted_and_needs_no_scan():
     assert (cohort["n"], cohort["unlisted"], cohort["excluded"]) == (67, [], 0)
 
 
-def test_where_picks_among_a_person_s_visits(tmp_path):
+def test_where_picks_among_a_person_s_visits(tmp_path, caplog):
     rows = ("a,1,0,58", "a,2,1,61", "b,1,0,70", "c,1,0,40", "c,2,0,42")
     cohort = load(tmp_path, "a_ses-1 a_ses-2 b_ses-1", "id,visit,group,age", *rows, where="age>=60")
     assert (chosen(cohort), cohort.left_out) == ({"a": 2, "b": 3}, {"not age >= 60": ["c"]})
+    assert "leaves out their first: 1 (a)" in caplog.text
 
 
 def test_a_model_of_bands_knows_its_controls_by_their_numbers():

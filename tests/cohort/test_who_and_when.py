@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.freesurfer import is_average, row_sessions, split_visits
+from nipype_orgp.options import Study
 from nipype_orgp.tables import as_table
 from tests.cohort.files import chosen, load, reasons
 from tests.support import cohort_of
@@ -131,3 +133,22 @@ def test_adni_4_s_month_is_not_an_earlier_phase_s():
     scans = pd.DataFrame({"participant_id": list("1123"), "session_id": ["4_m12", "m12", "4_sc", "4_m12"]})
     sheet = pd.DataFrame({"RID": [1, 2], "VISCODE": ["m12", "4_bl"], "group": [0, 1]})
     assert cohort_of(scans.assign(x=[1.0, 2, 3, 4]), sheet).table["x"].tolist() == [2, 3]
+
+
+def test_a_label_that_only_later_visits_have_is_no_class(tmp_path):
+    cohort = load(tmp_path, TWICE, "id,visit,group", "a,1,0", "a,2,0", "b,1,1", "b,2,2")
+    assert cohort.classes == ("0", "1")
+
+
+def test_an_extra_table_s_counter_is_not_its_id(tmp_path):
+    extra = {
+        "csf": pd.DataFrame({"Lfd": [1, 2], "scan": ["sub-02", "sub-01"], "tau": [200, 100], "SES": [3, 4]})
+    }
+    cohort = load(tmp_path, "sub-01 sub-02", "id,group", "sub-01,0", "sub-02,1", extra=extra)
+    assert cohort.table[cohort.blocks["csf"]].to_dict("list") == {"csf:tau": [100, 200], "csf:SES": [4, 3]}
+
+
+def test_oasis_2_s_labels_go_to_its_first_visits(real_data):
+    sources = sorted((real_data / "oasis2").glob("*.csv"))
+    cohort = load_cohort(sources, Study(participants=sources[0], label="CDR", features="available"))
+    assert (len(cohort), set(cohort.table["session_id"])) == (150, {"1"})

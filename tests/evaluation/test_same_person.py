@@ -39,6 +39,8 @@ def are_paired(cohort, names):
         (0.2, 4, ("P{}a", "P{}b")),
         (0.2, 4, ("P{}_1", "P{}_2")),
         (0.9, 4, ("P{}", "p0{}")),
+        (0.2, 4, ("bl_P{}", "fu_P{}")),
+        (0.9, 4, ("ADNI_002_S_{:04d}_MR_I1", "002_S_{:04d}_I234")),
     ],
 )
 def test_two_scans_of_a_person_are_found(noise, columns, ids):
