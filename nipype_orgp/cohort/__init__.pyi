@@ -8,6 +8,7 @@ from .cohort import (
     names_by_block as names_by_block,
     names_in_role as names_in_role,
 )
+from .histories import label_visits as label_visits
 from .joining import (
     described as described,
     join as join,
@@ -31,4 +32,3 @@ from .values import (
     missing_codes as missing_codes,
     spelling_key as spelling_key,
 )
-from .visits import label_visits as label_visits

@@ -19,9 +19,9 @@ from ..tables import Table
 from .baseline import NO_SCAN, choose_scans
 from .classes import define_classes, find_classes
 from .cohort import PREDICTORS, Cohort, Variable, names_by_block
-from .columns import block_columns, check_roles, refuse_many_categories
 from .joining import join, read_sheets
 from .leaks import check_processing, refuse_disguises
+from .roles import block_columns, check_roles, refuse_many_categories
 from .same_person import find_people
 from .scans import Sources, read_scans
 from .values import each

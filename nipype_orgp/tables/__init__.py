@@ -3,8 +3,8 @@
 from .excluded import read_excluded, write_excluded
 from .identifiers import row_labels
 from .ids import id_key, is_counter, match_ids, spellings
+from .loading import as_table, read_table, table_from
 from .names import id_rank, name_key
-from .reading import as_table, read_table, table_from
 from .table import Table
 from .writing import write_table
 

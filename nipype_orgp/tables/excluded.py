@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import Exclusion
 from ..output import PathLike
-from .reading import read_table
+from .loading import read_table
 from .writing import write_table
 
 
