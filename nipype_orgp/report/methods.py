@@ -59,7 +59,7 @@ def write_methods(
 ) -> Methods:
     """`scans` has each scan's `program` and `freesurfer_version`, where its source gave them."""
     sentences = [
-        *_sample(model, metrics),
+        *_sample(metrics),
         *_left_out(metrics, excluded),
         *_features(model, metrics, _source(metrics, scans)),
         *_adjustments(model),
@@ -72,12 +72,14 @@ def write_methods(
     return Methods(text, [reference for citation, reference in REFERENCES.items() if citation in text])
 
 
-def _sample(model: Model, metrics: Result) -> Iterator[str]:
-    cohort, classes, values = metrics["cohort"], metrics["classes"], model.provenance["class_values"]
+def _sample(metrics: Result) -> Iterator[str]:
+    cohort, classes = metrics["cohort"], metrics["classes"]
 
     def described(label: str) -> str:
-        own = values.get(label, [label])
-        meaning = f"{metrics['settings']['label']} {series(own, 'or')}; " * (own != [label])
+        own = cohort["class_values"].get(label, [label])
+        meaning = f"{metrics['settings']['label']} {series(own, 'or')}; "
+        if own == [label] or meaning == f"{label}; ":
+            meaning = ""
         return f"{quoted(label)} ({meaning}n = {count(cohort['counts'][label])})"
 
     if metrics["simulated"]:
@@ -88,10 +90,15 @@ def _sample(model: Model, metrics: Result) -> Iterator[str]:
     )
     if others := [described(label) for label in cohort["counts"] if label not in classes]:
         yield f"People labelled {series(others, 'or')} were scored but not trained on."
+    if repeats := cohort["repeats"]:
+        yield (
+            f"These counts are of IDs, of which {count(repeats)} may repeat another's person or scan; "
+            "such IDs were held out together."
+        )
 
 
 def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
-    if selected := metrics["cohort"].get("left_out"):
+    if selected := metrics["cohort"]["left_out"]:
         groups = (f"{reason} (n = {count(len(names))})" for reason, names in selected.items())
         total = len({name for names in selected.values() for name in names})
         yield f"The study's definition left out {people(total)}: {'; '.join(groups)}."
@@ -99,7 +106,7 @@ def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
         yield f"We left out {people(len(unlisted))} with a scan but no label."
     if excluded:
         commonest = Counter(without_folders(one.reason) for one in excluded).most_common(_MOST_REASONS)
-        reasons = [f"{reason} (n = {count(n)})" for reason, n in commonest]
+        reasons = [f"“{reason}” (n = {count(n)})" for reason, n in commonest]
         if rest := len(excluded) - sum(n for _, n in commonest):
             reasons.append(f"other reasons (n = {count(rest)})")
         who = count(len(excluded), "subject or scan", "subjects or scans")
@@ -109,9 +116,14 @@ def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
 def _source(metrics: Result, scans: pd.DataFrame) -> str:
     if metrics["simulated"]:
         return "simulated in the format of FreeSurfer (Fischl, 2012)"
-    methods = column_or_blank(scans, "program").map(method_of)
-    sources = sorted(set(methods) - {"", "recon-all"})
-    if versions := set(column_or_blank(scans, "freesurfer_version")[~methods.isin(sources)]):
+    methods, releases = (
+        column_or_blank(scans, "program").map(method_of),
+        column_or_blank(scans, "freesurfer_version"),
+    )
+    # A release that is no bare number names its own program, as "FastSurfer 2.3.0" does.
+    others = methods.where(~methods.isin(["", "recon-all"]), releases.where(releases.str.match(r"\D"), ""))
+    sources = sorted(set(others) - {""})
+    if versions := set(releases[others == ""]):
         known = series(sorted(versions - {""}))
         unknown = "version not recorded" + " for some scans" * bool(known) if "" in versions else ""
         sources.insert(0, f"FreeSurfer ({'; '.join(filter(None, [known, unknown, 'Fischl, 2012']))})")
@@ -142,7 +154,7 @@ def _features(model: Model, metrics: Result, source: str) -> Iterator[str]:
         yield f"The features included {count(n, 'table column')} used as supplied."
     if absent := metrics["cohort"]["absent"]:
         names = f" ({series(absent)})" if len(absent) <= 5 else ""
-        yield f"The data lacked {len(absent)} of the features asked for{names}."
+        yield f"The data lacked {len(absent)} of the features that were looked for{names}."
     added: dict[str, list[str]] = {}
     for variable in model.variables:
         if variable.role == "feature":

@@ -1,10 +1,9 @@
 """The table of a personal page: each feature's measurement, distance from controls and contribution."""
 
-from math import isfinite
+from math import erf, isfinite
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from ..atlases import FRACTION, MEASURES, Feature
 from .formatting import chance, number
@@ -53,4 +52,5 @@ def comparison(feature: Feature, distance: float) -> str:
     if not isfinite(distance):
         return ""
     words = MEASURES[feature.measure].comparatives if feature.atlas else ("lower", "higher")
-    return f"{words[distance > 0]} than {chance(ndtr(abs(distance))).replace('>', 'over ')}"
+    share = (1 + erf(abs(distance) / 2**0.5)) / 2
+    return f"{words[distance > 0]} than {chance(share).replace('>', 'over ')}"

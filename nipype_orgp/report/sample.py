@@ -62,7 +62,7 @@ def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
         *_tally((without_folders(one.reason), one.name) for one in excluded),
         *_tally(
             (f"outside the study: {reason}", name)
-            for reason, names in metrics["cohort"].get("left_out", {}).items()
+            for reason, names in metrics["cohort"]["left_out"].items()
             for name in names
         ),
         *_tally((unlisted, name) for name in metrics["cohort"]["unlisted"]),

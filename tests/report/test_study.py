@@ -93,8 +93,23 @@ def test_methods_name_the_head_size_blocks_and_who_was_left_out(full, volumes, s
         "head size|intracranial|excluded|left out", text(seven).partition("Brain maps These")[2]
     )
 
-    scans = pd.DataFrame({"program": ["SAMSEG"], "freesurfer_version": [""]})
-    assert "Features, from SAMSEG, were" in write_methods(volumes.model, volumes.metrics, scans).text
+    scans = pd.DataFrame({"program": ["SAMSEG", ""], "freesurfer_version": ["", "FastSurfer 2.3.0"]})
+    assert (
+        "Features, from FastSurfer 2.3.0 and SAMSEG, were"
+        in write_methods(volumes.model, volumes.metrics, scans).text
+    )
+
+
+def test_a_studys_definition_and_its_names_reach_the_report(tmp_path):
+    features, sheet = people(200)
+    classes = {"CDR 0": ["CTL"], "CDR 1+": ["MCI-c", "AD"]}
+    run = Run.of(tmp_path, features.filter(like="temporal"), sheet, where=["age >= 70"], classes=classes)
+    page, young = text_of(run.report()), sheet["age"] < 70
+    assert f"outside the study: not age >= 70 {young.sum()} " in page
+    assert f"not age >= 70 (n = {young.sum()})" in page
+    assert f"CDR 1+ (group MCI-c or AD; n = {sum(~young & sheet['group'].isin(classes['CDR 1+']))})" in page
+    for kind in ("confusion", "roc", "scores"):
+        assert "CDR 1+" in (tmp_path / f"figures/cross_validation_{kind}.svg").read_text(encoding="utf-8")
 
 
 def test_the_papers_head_size_and_unadapted_sites_are_reported(tmp_path):
@@ -196,7 +211,7 @@ def test_a_test_cohort_of_controls_alone_and_a_messy_sheet(tmp_path):
 def test_lists_of_people_stay_short_and_count_everyone():
     excluded = [Exclusion(f"s{k}", f"its ICV is {k % 3000}") for k in range(60_000)]
     metrics = {
-        "cohort": {"unlisted": [f"u{k}" for k in range(9000)]},
+        "cohort": {"unlisted": [f"u{k}" for k in range(9000)], "left_out": {}},
         "sites": {"unadapted": {"X": 1}, "adapted": {"Y": 10}},
     }
     tallies = sample.left_out(metrics, excluded)
@@ -216,5 +231,5 @@ def test_lists_of_people_stay_short_and_count_everyone():
     ],
 )
 def test_folders_are_cut_from_messages(message, shown):
-    metrics = {"cohort": {"unlisted": []}, "sites": {"unadapted": {}, "adapted": {}}}
+    metrics = {"cohort": {"unlisted": [], "left_out": {}}, "sites": {"unadapted": {}, "adapted": {}}}
     assert sample.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)
