@@ -29,6 +29,8 @@ _TABLES = {
     "X6": ("6.0", "3T"),
     "X7": ("7", ""),
 }
+#: What a spreadsheet adds to a RID: 4,001 and 4001.0.
+_NUMBER_FORMAT = re.compile(r"[,.\s](?=\d{3}$)|\.0$")
 _NOT_A_VISIT = ("", "nv", "f", "-4", "-1")
 _QUALITY = {"pass": 0, "partial": 1, "": 2}  # anything else has failed
 #: The regions that a Fail in each column makes unusable. A lobe's rating is taken to cover all of the lobe.
@@ -90,10 +92,13 @@ def _rate_rows(table: Table, titles: list[str]) -> pd.DataFrame:
     sessions = pd.Series("", index=table.cells.index, dtype=object)
     codes = [code for name in ("VISCODE", "VISCODE2") if any(code := _text(table, name).str.lower())]
     for code in codes:
-        sessions = sessions.mask(~code.isin(["", "-4"]), code)
-    rows = pd.DataFrame(
-        {"id": table.ids.str.removesuffix(".0"), "session": sessions.mask(sessions.isin(BASELINE), "bl")}
+        sessions = sessions.mask(~code.isin(["", "-4"]), code.str.normalize("NFKC").str.rstrip("."))
+    ids = (
+        table.ids.str.replace(_NUMBER_FORMAT, "", regex=True)
+        if table.find("RID") == table.id_column
+        else table.ids
     )
+    rows = pd.DataFrame({"id": ids, "session": sessions.mask(sessions.isin(BASELINE), "bl")})
     rows["version"], rows["strength"] = _releases(table, titles)
     rows["qc"] = _text(table, "OVERALLQC").replace(["-4", "-1"], "")
     rows["quality"] = rows["qc"].map(name_key).map(_QUALITY).fillna(len(_QUALITY))
@@ -140,7 +145,9 @@ def _releases(table: Table, titles: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _failed_regions(table: Table) -> dict[str, np.ndarray]:
-    return {name: (table.text(name).str.lower() == "fail").to_numpy() for name in _RATED if table.find(name)}
+    return {
+        name: (table.text(name).map(name_key) == "fail").to_numpy() for name in _RATED if table.find(name)
+    }
 
 
 def _is_rated(feature: Feature, column: str) -> bool:

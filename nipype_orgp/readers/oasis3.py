@@ -1,7 +1,7 @@
 """The FreeSurfer table of OASIS-3, with its quality control and each scan's release."""
 
 from ..freesurfer.sessions import ScanName, row_sessions
-from ..tables import Table
+from ..tables import Table, name_key
 from .columns import read_columns
 from .measurements import Measurements, Request
 from .provenance import versions
@@ -18,7 +18,7 @@ def claims(table: Table) -> bool:
 def read(table: Table, request: Request) -> Measurements:
     """Read each session. One is sound if its status is "Passed", "Passed with edits" or not yet given."""
     faults = [
-        f"its {_STATUS} is {status}" if status and not status.casefold().startswith("pass") else ""
+        f"its {_STATUS} is {status}" if status and not name_key(status).startswith("pass") else ""
         for status in table.text(_STATUS)
     ]
     names = list(map(ScanName, table.ids, row_sessions(table)))

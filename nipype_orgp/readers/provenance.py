@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -37,7 +38,7 @@ _SIGNS = (
     (OLD_FREESURFER, ("Left-Cerebral-Cortex", "Left-Thalamus-Proper")),
     (OLD_FREESURFER, ("ST19SV",)),
 )
-_TESLA = re.compile(r"(\d+(?:[.,]\d+)?) *(?:t|tesla\b.*)?", re.IGNORECASE)
+_TESLA = re.compile(r"(\d+(?:[.,]\d+)?(?:e\+0+)?) *(?:t|tesla\b.*)?", re.IGNORECASE)
 
 
 def read_notes(table: Table, given: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
@@ -63,7 +64,7 @@ def field_strengths(table: Table) -> list[str]:
     """Return each row's field strength as 1.5T or 3T, however it is written, or ""."""
 
     def tesla(cell: str) -> str:
-        found = _TESLA.fullmatch(cell)
+        found = _TESLA.fullmatch(unicodedata.normalize("NFKC", cell))
         return f"{float(found[1].replace(',', '.')):g}T" if found else cell
 
     return _each(table, HEADINGS["field_strength"], tesla)

@@ -99,6 +99,13 @@ def test_adnis_release_is_in_a_column_or_the_files_name(tmp_path, name, columns,
     assert tuple(scans.note(one)[0] for one in ("freesurfer_version", "field_strength", "stream")) == expected
 
 
+def test_adnis_table_after_a_spreadsheet(tmp_path):
+    table = ucsf(["4,001", "4002.0", "4 003"], ["SC", "sc.", "bl"], FLDSTRENG=["1,5", "1.5E+00", "1.50 T"])
+    found = read_scans([save(table, tmp_path / "t.csv", "RID")]).table
+    assert found["participant_id"].tolist() == ["4001", "4002", "4003"]
+    assert (set(found["session_id"]), set(found["field_strength"])) == ({"bl"}, {"1.5T"})
+
+
 def test_tadpole_stacks_two_releases(tmp_path):
     table = pd.concat([ucsf([1], old=True), ucsf([2])])
     table = table.rename(columns=lambda name: name + "_UCSFFSX_11_02_15_UCSFFSX51_08_01_16" * ("ST" in name))

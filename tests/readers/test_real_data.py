@@ -48,6 +48,37 @@ def test_false_alarms_are_rare(real_data, source):
     assert (scans.table["flags"] != "").mean() < 0.025
 
 
+@pytest.mark.parametrize("family", ["thickness", "area", "cortical-volume"])
+@pytest.mark.parametrize("pattern", ["openneuro/?h_*.tsv", "qtim/*.tsv"])
+def test_false_alarms_are_rare_in_the_cortex(real_data, pattern, family):
+    scans = read_scans(sorted(real_data.glob(pattern)), family)
+    assert all("has no" in one.reason for one in scans.excluded)
+    assert len(scans) > 200
+    assert (scans.table["flags"] != "").mean() < 0.05
+
+
+def test_oasis1_as_downloaded_equals_its_tidy_table(real_data):
+    original, tidy = (
+        read_features(real_data / "oasis1" / name, features="available")
+        for name in ("original/OASIS_FS_ASEG.csv", "aseg_table.tsv")
+    )
+    pd.testing.assert_frame_equal(original.rename("{}_MR1".format), tidy, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "features", "shape"),
+    [
+        ("oasis2/*.csv", "available", (373, 1)),
+        ("enigma/metr*.csv", "available,thickness,area,volumes", (20, 76)),
+        ("t1/samseg", "available", (1, 17)),
+    ],
+)
+def test_other_cohorts_own_files(real_data, pattern, features, shape):
+    found = read_features(*real_data.glob(pattern), features=features)
+    assert found.shape == shape
+    assert found["Hippocampus_volume"].between(0.0005, 0.004).all()
+
+
 def test_adnis_codes_are_those_of_its_dictionary(real_data):
     codes = pd.read_csv(real_data / "adni_codes.tsv", sep="\t", keep_default_na=False)
     for row in codes.itertuples():
