@@ -57,8 +57,9 @@ def choose_features(
     else:
         features = standard
     ignored = _sides(filter(None, (feature_named(name, atlas) for name in selection.ignore)))
-    if ignored:
-        features = [feature for feature in features if ignored.isdisjoint(_sides([feature]))]
+    if dropped := [one for one in features if ignored and not ignored.isdisjoint(_sides([one]))]:
+        logger.info("Not features, since an option names them: %s.", listing(one.name for one in dropped))
+        features = [feature for feature in features if feature not in dropped]
 
     where = derived.measured.where
     if not features and not (derived.measured.gaps or any(derived.measured.scans["fault"])):
