@@ -24,10 +24,10 @@ def respelled(frame, **changes):
 
 
 def test_oasis1_with_its_pasted_sheet(tmp_path):
-    ids = [f"OAS1_000{number}" for number in (2, 3, 4)]
+    ids = ["OAS1_0002_MR1", "OAS1_0003_MR1", "OAS1_0004_MR2"]
     table = respelled(VOLUMES, Thalamus="Thalamus-Proper").add_suffix(" VOLUME")
-    table = table.rename(columns={f"{ICV} VOLUME": "ICV"}).set_axis([f"{one}_MR1_ASEG" for one in ids])
-    table.insert(0, "Subject", ids)
+    table = table.rename(columns={f"{ICV} VOLUME": "ICV"}).set_axis([f"{one}_ASEG" for one in ids])
+    table.insert(0, "Subject", [one[:9] for one in ids])
     table = table.assign(**{"": "", "ID": [f"OAS1_000{number}_MR1" for number in (1, 2, 3)], "CDR": 0})
     scans = read_scans([save(table, tmp_path / "aseg.csv", "ASEG", ",")], "volumes")
     assert_features(scans, FEATURES.filter(like="volume").set_axis(ids))

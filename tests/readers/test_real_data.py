@@ -62,7 +62,7 @@ def test_oasis1_as_downloaded_equals_its_tidy_table(real_data):
         read_features(real_data / "oasis1" / name, features="available")
         for name in ("original/OASIS_FS_ASEG.csv", "aseg_table.tsv")
     )
-    assert original.rename("{}_MR1".format).to_dict() == tidy.to_dict()
+    pd.testing.assert_frame_equal(original, tidy, check_exact=True)
 
 
 @pytest.mark.parametrize(
