@@ -15,7 +15,8 @@ from scipy.stats import zscore
 from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.gp import fit_posterior
-from nipype_orgp.gp.laplace import Point, Problem
+from nipype_orgp.gp.laplace import Point, Problem, State
+from nipype_orgp.gp.spaces import Inputs
 from nipype_orgp.model import Design
 from nipype_orgp.options import Study
 
@@ -42,15 +43,19 @@ def compare(design):
     thresholds, beta, log_likelihood, hessian = (np.array(json.loads(x)) for x in answer.stdout.splitlines())
 
     n, d = Z.shape
-    problem = Problem(np.c_[Z, np.ones(n)], stages, n_classes, np.zeros(d + 1, dtype=int), np.array([d]))
-    flat = Point(problem, np.zeros(d + 1), thresholds, np.array([1e10]))
+    problem = Problem(
+        Inputs(np.c_[Z, np.ones(n)], np.zeros(d + 1, dtype=int)), stages, n_classes, np.array([d])
+    )
+    flat = Point(State(problem, np.zeros(d + 1), thresholds, np.array([1e10])))
     for _ in range(20):
-        flat = flat.towards_mode()
+        flat = Point(flat.moved(flat.b, flat.v, 1e-3))
     tuned = fit_posterior(Z, stages, n_classes)
     return {
         "flat: weights": np.abs(flat.mode - np.r_[beta, 0]).max(),
-        "flat: log likelihood": abs(flat.psi + log_likelihood[0]),
-        "flat: precision, relative": np.abs(np.linalg.inv(flat.S)[:-1, :-1].ravel() - hessian).max()
+        "flat: log likelihood": abs(flat.state.psi + log_likelihood[0]),
+        "flat: precision, relative": np.abs(
+            np.linalg.inv(flat.precision.covariance())[:-1, :-1].ravel() - hessian
+        ).max()
         / hessian.max(),
         "tuned: weights": np.abs(tuned.coef - beta).max(),
         "tuned: score correlation": np.corrcoef(Z @ tuned.coef, Z @ beta)[0, 1],

@@ -3,7 +3,7 @@
 from .compaction import SAMPLE, CompactPosterior, compact
 from .likelihood import Array, Indices
 from .order_check import better_order
-from .posterior import ExactPosterior, Posterior
+from .posterior import ExactPosterior, FullPosterior, Posterior
 from .training import fit_posterior, rotate, standardise_and_fit
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Array",
     "CompactPosterior",
     "ExactPosterior",
+    "FullPosterior",
     "Indices",
     "Posterior",
     "better_order",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .likelihood import Array, Indices, derivatives, edges, log_probability
-from .posterior import ExactPosterior, Posterior
+from .posterior import DualPosterior, FullPosterior, Posterior
 from .training import rotate
 
 #: Three coefficients are pinned down by this many subjects.
@@ -28,19 +28,27 @@ class CompactPosterior(Posterior):
         return f + self.weights[-1], np.einsum("ij,j->i", _terms(Z, f, self.weight_sd), self.variance_terms)
 
 
-def compact(exact: ExactPosterior, Z: Array, stages: Indices, pairs: Indices) -> CompactPosterior:
+def compact(exact: FullPosterior, Z: Array, stages: Indices, pairs: Indices) -> CompactPosterior:
     """Fit the three numbers to the leave-one-out variances of the training subjects Z.
 
         var_-i = h_i / (1 - W_i h_i),      h_i = x_i'S x_i
 
     `exact` is over `rotate(Z, pairs)`, and the result over Z itself.
     """
-    mean, leverage = exact.latent(rotate(Z, pairs))
-    z = edges(exact.thresholds)[np.stack((stages, stages + 1))] - mean
+    rotated = rotate(Z, pairs)
+    if isinstance(exact, DualPosterior) and np.array_equal(rotated, exact.X[:, :-1]):
+        mean, leverage = exact.X @ exact.weights, exact.training_variance()
+    else:
+        mean, leverage = exact.latent(rotated)
+    z = edges(exact.thresholds)[np.array((stages, stages + 1))] - mean
     held_out = leverage / np.maximum(1 - derivatives(z, log_probability(z)).W * leverage, 1e-6)
 
     weights = rotate(exact.weights, pairs)
-    sd = np.sqrt(exact.variance(rotate(np.eye(len(weights))[:-1], pairs))) if pairs.size else exact.coef_sd
+    pairs = pairs.reshape(2, -1)
+    diagonal, between = exact.covariances(pairs)
+    variance = diagonal[:-1].copy()
+    variance[pairs] = diagonal[pairs].sum(axis=0) / 2 + np.array((between, -between))
+    sd = np.sqrt(np.maximum(variance, 0))
     # Probabilities depend on 1 + var, so that is what errors are relative to.
     A, target = _terms(Z, mean - weights[-1], sd) / (1 + held_out)[:, None], held_out / (1 + held_out)
     terms, free = np.zeros(3), np.ones(3, dtype=bool)

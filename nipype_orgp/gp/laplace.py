@@ -1,51 +1,27 @@
-"""One pass of the solver: the Laplace approximation at (w, b, v), with the evidence's exact gradient.
+"""One pass of the solver: the Laplace approximation at (w, b, v), with the evidence's derivatives.
 
-Symbols: X (n, D) holds the features and the bias, w the weights, b the thresholds and v one prior
-variance per block. Psi = sum l_i + w'w / 2v is minimised over w; A = X'WX; S = inv(A + I / v).
+Symbols, beside those of `spaces`: w holds the weights and b the thresholds. The mode minimises
+Psi = sum l_i + w'w / 2v.
 """
 
-from functools import reduce
-from operator import add
-
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 from .likelihood import Array, Indices, derivatives, edges, log_probability
+from .spaces import Inputs, Precision
 
-# Rows are taken a cache-sized chunk at a time, so a pass needs no second copy of X.
-_CHUNK_VALUES = 2**15
+# Where subjects weigh less than this in their own fit (W x'Sx), Newton's method can take W as constant.
+_SMALL_HAT = 0.04
 
 
 class Problem:
-    """What stays fixed during a fit. `block` is each column's block, and `widths` each block's features."""
+    """What stays fixed during a fit. `widths` counts each block's features."""
 
-    def __init__(self, X: Array, stages: Indices, n_classes: int, block: Indices, widths: Indices) -> None:
-        n, D = X.shape
-        self.X, self.stages, self.block, self.widths = X, stages, block, widths
-        self.members = np.eye(len(widths))[:, block]  # (blocks, D)
-        self.edge = np.stack((stages, stages + 1))  # each subject's lower and upper edge
+    def __init__(self, inputs: Inputs, stages: Indices, n_classes: int, widths: Indices) -> None:
+        n = len(stages)
+        self.inputs, self.X, self.stages, self.widths = inputs, inputs.X, stages, widths
+        self.edge = np.array((stages, stages + 1))  # each subject's lower and upper edge
         self._cell = (self.edge * n + np.arange(n)).ravel()
         self._by_edge = np.zeros((n_classes + 1, n))
-        rows = max(_CHUNK_VALUES // D, 512)
-        self._chunks = [slice(start, start + rows) for start in range(0, n, rows)]
-        self.X32 = X.astype(np.float32)
-
-    def weighted_gram(self, W: Array) -> Array:
-        """Return X'WX."""
-        root = np.sqrt(W)[:, None]
-        return reduce(add, ((Y := self.X[rows] * root[rows]).T @ Y for rows in self._chunks))
-
-    def leverages(self, root_S: Array) -> Array:
-        """Return x'Sx for each row. It feeds only small terms of the gradient, so single precision does."""
-        root, leverage = root_S.astype(np.float32), np.empty(len(self.X))
-        for rows in self._chunks:
-            leverage[rows] = np.vecdot(Y := self.X32[rows] @ root, Y)
-        return leverage
-
-    def likelihood(self, w: Array, b: Array) -> tuple[Array, Array]:
-        """Return z = b - f at each subject's two edges, and log P."""
-        z = edges(b)[self.edge] - self.X @ w
-        return z, log_probability(z)
 
     def scatter(self, values: Array) -> Array:
         """Lay (2, n) values by own edge out as (R - 1, n) by threshold. The next call overwrites it."""
@@ -57,102 +33,141 @@ class Problem:
         return np.asarray(np.bincount(self.edge.ravel(), values.ravel())[1:-1], dtype=np.float64)
 
 
-class Point:
-    """The approximation at (w, b, v). `w` need not be the mode: a Newton step towards it is allowed for.
+class State:
+    """Psi and its gradient `g` at (w, b, v), for O(n D). `z` is b - f at each subject's two edges."""
 
-    `gradient` is that of the log evidence by (b, log v). `curvature` is minus its Hessian as if W were
-    constant, which is all that can be had in O(n D^2).
+    def __init__(self, problem: Problem, w: Array, b: Array, v: Array, f: Array | None = None) -> None:
+        self.problem, self.w, self.b, self.v = problem, w, b, v
+        self.f = problem.X @ w if f is None else f
+        self.z = edges(b).take(problem.edge) - self.f
+        log_p = log_probability(self.z)
+        self.lik = derivatives(self.z, log_p)
+        self.prior = v[problem.inputs.block]
+        pull = w / self.prior
+        self.psi = float(w @ pull / 2 - log_p.sum())
+        self.g = self.lik.dl_df @ problem.X + pull
+
+    def settled(self, nearby: Precision, tolerance: float) -> "State":
+        """Move w towards the mode by conjugate gradients, with an earlier precision as preconditioner."""
+        state, direction, last_g, last_decrement = self, 0 * self.w, self.g, np.inf
+        for _ in range(30):
+            descent = -nearby.solve(state.g)
+            if (decrement := -(descent @ state.g)) <= tolerance:
+                break
+            direction = descent + max(descent @ (last_g - state.g) / last_decrement, 0) * direction
+            df, last_g, last_decrement = self.problem.X @ direction, state.g, decrement
+            length = -(direction @ state.g) / (df @ (state.lik.W * df) + direction @ (direction / self.prior))
+            for _ in range(30):
+                trial = State(
+                    self.problem, state.w + length * direction, self.b, self.v, state.f + length * df
+                )
+                if trial.psi <= state.psi:
+                    break
+                length /= 2
+            else:
+                break
+            state = trial
+        return state
+
+
+class Point:
+    """The approximation at a state. Its w need not be the mode: a Newton step towards it is allowed for.
+
+    `gradient` is that of the log evidence by (b, log v), and is exact at the mode. `curvature` is close to
+    minus its derivative by b and by the relative change in v.
     """
 
-    def __init__(self, problem: Problem, w: Array, b: Array, v: Array) -> None:
-        self.problem, self.w, self.b, self.v = problem, w, b, v
-        X, members = problem.X, problem.members
-        precision = (1 / v)[problem.block]
-        z, log_p = problem.likelihood(w, b)
-        lik = derivatives(z, log_p)
+    def __init__(self, state: State) -> None:
+        problem, lik = state.problem, state.lik
+        self.state, self.problem, self.b, self.v = state, problem, state.b, state.v
+        X, members, k = problem.X, problem.inputs.members, len(state.b)
+        self.precision = H = problem.inputs.precision(lik.W, state.v)
+        self.traces = half_log_det, leverage, dof, overlap = H.traces()
 
-        self.A = A = problem.weighted_gram(lik.W)
-        L, failed = dpotrf(_plus_diagonal(A, precision), lower=1, overwrite_a=1)
-        if failed:
-            raise np.linalg.LinAlgError("the posterior precision is not positive definite")
-        half_log_det = np.log(L.diagonal() ** 2 / precision).sum() / 2
-        root_S = dtrtri(L, lower=1, overwrite_c=1)[0].T
-        self.S = S = root_S @ root_S.T
-        leverage = problem.leverages(root_S)
-
-        self.z, self.leverage = z, leverage
-        self.dl_dw = lik.dl_df @ X
         self.C = C = problem.scatter(lik.d2l_dfdb) @ X  # d2Psi / db dw
-        h_dW = lik.dW_db * leverage
-        s = 0.5 * ((h_dW[0] + h_dW[1]) @ X)  # d(-log det H / 2) / dw
-        g = self.dl_dw + precision * w
-        self.newton = -(S @ g)
-        self.mode = mode = w + self.newton
-        self.decrement = -float(g @ self.newton)
-        self.information = float(lik.W.sum())
-        self.psi = float(w @ (precision * w) / 2 - log_p.sum())
-        drift = float(s @ self.newton)
-        self.evidence = self.decrement / 2 - self.psi - half_log_det + drift
+        h_dW = lik.dW_db * (0.5 * leverage)
+        s = (h_dW[0] + h_dW[1]) @ X  # d(-log det H / 2) / dw
+        solved = H.solve(np.concatenate((s[None], -state.g[None], -C)))
+        Ss, newton, dw_db = solved[0], solved[1], solved[2:]
+        self.mode = mode = state.w + newton
+        self.decrement = -float(state.g @ newton)
+        drift = float(s @ newton)
+        self.evidence = self.decrement / 2 - state.psi - half_log_det + drift
         self.error_bound = self.decrement / 2 + abs(drift)
 
-        # In prior-whitened units: u is the mode, and M = I - S says how far the data pin each weight down.
-        root = np.sqrt(precision)
-        u = members * (root * mode)
-        M = _plus_diagonal(S * root * -root[:, None], 1.0)
-        Ss = S @ s
-        size = np.vecdot(u, u)
-        dof = np.maximum(members @ M.diagonal(), 1e-300)
-        self.gradient = np.concatenate(
-            (
-                problem.total(lik.r - 0.5 * h_dW) - C @ (self.newton + Ss),
-                (size - dof) / 2 + u @ (root * Ss),
-            )
-        )
+        pull = members * (mode / state.prior)
+        dw_dv = H.solve(pull)
+        size = pull @ mode + 1e-300
+        by_v = (size - dof) / 2 + pull @ Ss
+        self.gradient = np.concatenate((problem.total(lik.r - h_dW) - C @ (newton + Ss), by_v))
 
-        k = len(b)
-        CS = C @ S
-        self.curvature = K = np.empty((k + len(v), k + len(v)))
-        K[:k, :k] = -(CS @ C.T)
+        self.curvature = K = np.empty((k + len(dof), k + len(dof)))
+        self.correction: Array | float = 0.0  # to the curvature; the search may set it
+        K[:k, :k] = dw_db @ C.T
         shared = np.bincount(problem.stages, lik.r[0] * lik.r[1])  # d2l / db_lower db_upper, by class
         flat, stride = K.ravel(), len(K) + 1
         flat[: k * stride : stride] -= C[:, -1] + shared[:-1] + shared[1:]
         flat[1 : (k - 1) * stride : stride] += shared[1:-1]
         flat[stride - 1 : (k - 1) * stride : stride] += shared[1:-1]
-        # Scaled by dof / size, which is 1 at the optimum, a step solves dof / size = 1 by Newton's method
-        # in v. That ratio is close to linear in v, even where the optimum is v = 0.
-        u *= np.sqrt(dof / (size + 1e-300))[:, None]
-        K[k:, :k] = (u * root) @ CS.T
+        # With this scale, which is 1 at the optimum, a step solves dof / size = 1 by Newton's method in v.
+        # That ratio is close to linear in v, even where the optimum is v = 0.
+        scale = np.sqrt(np.maximum(1 - 2 * by_v / size, 1e-6))
+        observed = pull @ (members * mode - dw_dv).T
+        K[k:, :k] = dw_dv @ C.T * scale[:, None]
         K[:k, k:] = K[k:, :k].T
-        self.observed = u @ M @ u.T
-        K[k:, k:] = self.observed - members @ (M * M) @ members.T / 2
+        K[k:, k:] = observed * scale * scale[:, None] - overlap / 2
+
+        hat = lik.W * leverage
+        if hat @ hat > _SMALL_HAT * hat.sum():
+            extra = self._through_W(np.concatenate((dw_db, dw_dv, newton[None])), Ss)
+            K += extra[:-1, :-1]
+            self.gradient -= extra[-1, :-1]
+
+    def _through_W(self, dw: Array, Ss: Array) -> Array:
+        """Return the curvature that comes from W's changing, as w moves along each row of `dw`.
+
+        The rows go with each b, each log v, and the step to the mode. One part is approximate: x_i'S x_j
+        between two subjects would cost O(n^2 D), so its square is taken to be of rank one.
+        """
+        problem, z, k = self.problem, self.state.z, len(self.b)
+        r, _, c, W, dW_db = self.state.lik
+        _, h, dof, overlap = self.traces
+        X, v_rows = problem.X, slice(k, -1)
+        dz = np.eye(len(dw), k + 2, 1).take(problem.edge, axis=1)
+        dz[k:] = 0
+        dz -= (dw @ X.T)[:, None]
+        shift = X @ Ss
+        dr, dc, dW = (np.einsum("pjn,jn->pn", dz, each) for each in (r, c, dW_db))
+
+        # The second derivatives of h W / 2 + shift dl/df. `half` is added to its transpose.
+        own = h * (c - z * dW_db / 2) - shift * (z * c + r)
+        half = (dz * own).reshape(len(dz), -1) @ dz.reshape(len(dz), -1).T / 2
+        half += (dc * (h / 2)) @ dc.T - dr @ (dW * (h / 2) + dc * shift).T
+        # The log determinant's own curvature. A leverage h splits into W h^2, and a rest that the other
+        # subjects and each block's prior share out.
+        rest = np.maximum(h - W * h * h, 0)
+        total = W @ rest + 1e-300
+        share, moved = (dof - overlap.sum(axis=1)) / total, dW @ rest
+        half -= ((dW * h * h) @ dW.T + moved * moved[:, None] * (max(1 - share.sum(), 0) / total)) / 4
+        half[v_rows] += share[:, None] * moved / 2
+        pull = problem.inputs.members * (Ss / self.state.prior)
+        half[v_rows, :-1] -= pull @ dw[:-1].T
+        half[v_rows, v_rows] += np.diag(pull @ self.mode)
+        return half + half.T
 
     @property
     def separated(self) -> bool:
         """Whether every subject lies inside their own class."""
-        return bool(self.z[0].max() < 0 < self.z[1].min())
+        return bool(self.state.z[0].max() < 0 < self.state.z[1].min())
 
     @property
     def training_log_loss(self) -> float:
         """How badly the posterior, with its variance, predicts the subjects that it was fitted to."""
-        return -float(log_probability(self.z / np.sqrt(1 + self.leverage)).mean())
+        return -float(log_probability(self.state.z / np.sqrt(1 + self.traces.leverage)).mean())
 
-    def mode_at(self, b: Array, v: Array) -> Array:
-        """Predict the mode under other thresholds and variances, from the quadratic model of Psi."""
-        H = _plus_diagonal(self.A, (1 / v)[self.problem.block])
-        return dposv(H, self.A @ self.w - self.dl_dw - (b - self.b) @ self.C, lower=1, overwrite_a=1)[1]
-
-    def towards_mode(self) -> "Point":
-        """Take a Newton step on w alone, halved until Psi falls."""
-        precision = (1 / self.v)[self.problem.block]
-        for length in 0.5 ** np.arange(40):
-            w = self.w + length * self.newton
-            if w @ (precision * w) / 2 - self.problem.likelihood(w, self.b)[1].sum() <= self.psi:
-                break
-        return Point(self.problem, w, self.b, self.v)
-
-
-def _plus_diagonal(symmetric: Array, diagonal: Array | float) -> Array:
-    """Return a copy with `diagonal` added, in the column order that LAPACK works in."""
-    result = symmetric.copy()
-    result.ravel()[:: len(result) + 1] += diagonal
-    return result.T
+    def moved(self, b: Array, v: Array, tolerance: float) -> State:
+        """Return the state at other thresholds and variances, with w near its mode."""
+        H = self.precision if np.abs(v / self.v - 1).max() < 0.3 else self.precision.with_prior(v)
+        pull = self.mode * (1 / self.v - 1 / v)[self.problem.inputs.block]
+        w = self.mode + H.solve(pull - (b - self.b) @ self.C)
+        return State(self.problem, w, b, v).settled(H, tolerance)

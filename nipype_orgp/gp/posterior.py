@@ -60,36 +60,86 @@ class Posterior:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExactPosterior(Posterior):
-    """With more features than subjects, `covariance` is that of the coordinates x @ basis.
+class FullPosterior(Posterior):
+    """A posterior that keeps its whole covariance S, in some form."""
 
-    Outside their span the prior holds. Otherwise `basis` is None.
+    @property
+    def coef_sd(self) -> Array:
+        return np.sqrt(np.maximum(self.covariances(np.empty((2, 0), dtype=np.intp))[0][:-1], 0))
+
+    def latent(self, Z: Array) -> tuple[Array, Array]:
+        X = with_bias(Z)
+        return np.einsum("ij,j->i", X, self.weights), np.maximum(self.variance(X), 0)
+
+    def variance(self, X: Array) -> Array:
+        """Return x'Sx for each row of X (n, d + 1)."""
+        raise NotImplementedError
+
+    def covariances(self, pairs: Indices) -> tuple[Array, Array]:
+        """Return the diagonal of S, and its entry for each of the pairs of weights (2, k)."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExactPosterior(FullPosterior):
+    """S is `covariance`. A model file of format 1 with more features than subjects also has a `basis`.
+
+    Then `covariance` is that of the coordinates x @ basis, and outside their span the prior holds.
     """
 
     covariance: Array
     basis: Array | None
 
-    @property
-    def coef_sd(self) -> Array:
-        if self.basis is None:
-            return np.sqrt(np.diag(self.covariance)[:-1])
-        change = np.einsum("ij,ij->i", self.basis @ self._covariance_less_prior(self.basis), self.basis)
-        return np.sqrt(np.maximum(self.prior_variance + change, 0)[:-1])
-
-    def latent(self, Z: Array) -> tuple[Array, Array]:
-        X = with_bias(Z)
-        return np.einsum("ij,j->i", X, self.weights), self.variance(X)
-
     def variance(self, X: Array) -> Array:
-        """Return x'Sx for each row of X (n, d + 1)."""
         if self.basis is None:
-            variance = np.einsum("ij,ij->i", X @ self.covariance, X)
-        else:
-            U = X @ self.basis
-            variance = np.einsum("ij,ij->i", U @ self._covariance_less_prior(self.basis), U)
-            variance += (X * X) @ self.prior_variance
-        return np.maximum(variance, 0)
+            return np.einsum("ij,ij->i", X @ self.covariance, X)
+        U = X @ self.basis
+        change = np.einsum("ij,ij->i", U @ self._covariance_less_prior(self.basis), U)
+        return change + (X * X) @ self.prior_variance
+
+    def covariances(self, pairs: Indices) -> tuple[Array, Array]:
+        if self.basis is None:
+            return self.covariance.diagonal(), self.covariance[pairs[0], pairs[1]]
+        change = self.basis @ self._covariance_less_prior(self.basis)
+        diagonal = self.prior_variance + np.vecdot(change, self.basis)
+        return diagonal, np.vecdot(change[pairs[0]], self.basis[pairs[1]])
 
     def _covariance_less_prior(self, basis: Array) -> Array:
         # Each basis vector lies inside one block, so the prior stays diagonal in its coordinates.
         return self.covariance - np.diag(self.prior_variance @ (basis * basis))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DualPosterior(FullPosterior):
+    """S = V - U'U, where V is the prior's, U = inv(L) R X V, R = sqrt(W) and LL' = I + R X V X'R.
+
+    It serves fits with about as many features as subjects, or more. X is the training set itself.
+    """
+
+    X: Array  # (n, d + 1)
+    root_W: Array  # (n,)
+    L: Array  # (n, n)
+
+    def variance(self, X: Array) -> Array:
+        VX = X * self.prior_variance
+        U = self._whiten(self.X @ VX.T)
+        return np.vecdot(VX, X) - np.einsum("ij,ij->j", U, U)
+
+    def covariances(self, pairs: Indices) -> tuple[Array, Array]:
+        U, v = self._whiten(self.X), self.prior_variance
+        first, second = (U.take(side, axis=1) * v[side] for side in pairs)
+        return v - v * v * np.einsum("ij,ij->j", U, U), -np.einsum("ij,ij->j", first, second)
+
+    def training_variance(self) -> Array:
+        """Return `variance(X)`, without a product over the features."""
+        from scipy.linalg.lapack import dtrtri
+
+        root = dtrtri(self.L, lower=1)[0]
+        return np.maximum(1 - np.einsum("ij,ij->j", root, root), 0) / self.root_W**2
+
+    def _whiten(self, columns: Array) -> Array:
+        from scipy.linalg.blas import dtrsm  # loaded by the fit; a saved model does without it
+
+        return dtrsm(
+            1.0, self.L, (columns * self.root_W[:, None]).T, side=1, lower=1, trans_a=1, overwrite_b=1
+        ).T

@@ -1,152 +1,124 @@
 """Find the thresholds and prior variances that maximise the Laplace evidence."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf
 
-from .laplace import Point, Problem
+from .laplace import Point, State
 from .likelihood import Array
 
 # Labels with no signal drive v to 0. Here it costs no evidence that can be measured.
 V_MIN = 1e-10
-# Upper bounds on a block's prior variance of f, v times its features, in units of the noise's.
-_UPPER_BOUNDS = 10.0 * 4.0 ** np.arange(11)
-_NEWTON_PASSES = 30
-# Twice the evidence that the last Newton step may gain. Probabilities are then within a few 1e-6.
-_TOLERANCE = 5e-8
+#: The first and the last ceiling on a block's prior variance of f, v times its features. The noise's is 1.
+FIRST_CEILING, _LAST_CEILING = 10.0, 1e7
+_MAX_STEPS = 200
+_LENGTHS = 0.4 ** np.arange(12)
 
 
-class Optimum(NamedTuple):
-    w: Array
-    S: Array
-    b: Array
-    v: Array
-    log_evidence: float
-
-
-def maximise_evidence(problem: Problem, w: Array, b: Array, v: float) -> Optimum:
-    """Optimise from (w, b, v). Newton's method takes a few passes unless the classes nearly separate."""
-    first = Point(problem, w, b, np.full(len(problem.widths), max(v, V_MIN)))
-    return _newton(first) or _bounded_search(first)
-
-
-def _newton(point: Point) -> Optimum | None:
-    """Move w, b and v together, one step a pass. Return None where the curvature cannot be trusted."""
-    problem, k = point.problem, len(point.b)
-    tolerance = _TOLERANCE * min(1, len(problem.X) / 500)  # a wide posterior moves further for one gain
-    last: Point | None = None
-    secants: list[tuple[Array, Array]] = []
-    for _ in range(_NEWTON_PASSES):
-        if point.decrement > 0.1 * point.information:  # f is too far from its mode to estimate the evidence
-            point = point.towards_mode()
-            continue
-        if point.v @ problem.widths > _UPPER_BOUNDS[0] and point.separated:
-            return None
-        if last is not None:
-            if point.evidence + point.error_bound < last.evidence - last.error_bound - _TOLERANCE:
-                return None
-            moved = np.concatenate((point.b - last.b, np.log(point.v / last.v)))
-            local = np.abs(moved[k:]).max() < 0.3
-            secants = [*secants[-1:], (moved, last.gradient - point.gradient)] if local else []
-        step = _step(point, secants)
-        b, v = point.b + step[:k], np.maximum(point.v * (1 + step[k:]), V_MIN)
-        if not (b[1:] > b[:-1]).all():
-            return None
-        w, improvement = point.mode_at(b, v), float(step @ point.gradient)
-        if abs(improvement) + point.decrement < tolerance:
-            return Optimum(w, point.S, b, v, point.evidence + improvement / 2)
-        last, point = point, Point(problem, w, b, v)
-    return None
-
-
-def _step(point: Point, secants: list[tuple[Array, Array]]) -> Array:
-    """Return the Newton step: the change in each b, then the relative change in each v."""
-    k, g = len(point.b), point.gradient
-    K = point.curvature.copy()
-    for share in (0.3, 1.0, 10.0, 1e3):
-        if not dposv(K, g)[2]:
-            break
-        # The evidence is not concave in v here; the observed information alone always is.
-        K[k:, k:] = share * point.observed + 1e-200 * np.eye(len(point.v))
-    for s, y in secants:  # damped BFGS updates supply what holding W constant leaves out
-        Ks = K @ s
-        expected, found = s @ Ks, s @ y
-        if expected > 0:
-            if found < 0.2 * expected:
-                y = y + (0.2 * expected - found) / (expected - found) * (Ks - y)
-            K += y[:, None] * (y / (s @ y)) - Ks[:, None] * (Ks / expected)
-
-    step = dposv(K, g)[1]
-    low, high = V_MIN / point.v - 1, np.maximum(9, 1e-4 / point.v)
-    free = np.ones(len(g), dtype=bool)
-    while (outside := (step[k:] < low) | (step[k:] > high)).any():
-        free[k:] &= ~outside
-        step[k:] = np.clip(step[k:], low, high)
-        step[free] = dposv(K[free][:, free], (g - K @ (step * ~free))[free])[1]
-    return step
-
-
-def _bounded_search(point: Point) -> Optimum:
-    """Maximise under ever higher bounds on v, until one is not reached or the fit starts to decay.
+def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
+    """Take Newton steps in (w, b, v) until one gains under `tolerance`. Return the end and its log evidence.
 
     When the classes separate, the Laplace evidence keeps rising with v only because W vanishes, and the
-    posterior widens until it cannot place even the training subjects. The search stops before that.
+    posterior widens until it cannot place even the training subjects. So v stays under a ceiling, which is
+    raised fourfold at a time for as long as that helps to place them.
     """
-    # Start from below, or a peak between here and the first bound could be missed.
-    shrink = max(1.0, float(point.v @ point.problem.widths)) ** -0.5
-    point = Point(point.problem, point.w * shrink, point.b * shrink, point.v * shrink**2)
-    for attempt, bound in enumerate(_UPPER_BOUNDS):
-        v_max = bound / point.problem.widths
-        higher = _line_search(point, v_max)
-        if attempt and higher.separated and higher.training_log_loss > point.training_log_loss:
-            break
-        point = higher
-        if (point.v < 0.999 * v_max).all():
-            break
-    return Optimum(point.mode, point.S, point.b, point.v, point.evidence)
-
-
-def _line_search(point: Point, v_max: Array) -> Point:
-    """Maximise by L-BFGS-B with v at most `v_max`, settling w at every step.
-
-    It moves the first threshold, the log gaps between the others, and log(v + offset), which unlike log v
-    keeps a slope at v = 0.
-    """
-    from scipy.optimize import minimize  # slow to import, and most fits never come here
-
-    k, offset = len(point.b), 1e-3 / point.problem.widths
-    best: Point | None = None
-
-    def objective(theta: Array) -> tuple[float, Array]:
-        nonlocal best
-        slopes = np.r_[1, np.exp(theta[1:])]
-        b, v = np.cumsum(np.r_[theta[0], slopes[1:k]]), np.maximum(slopes[k:] - offset, V_MIN)
-        trial = Point(point.problem, (best or point).mode_at(b, v), b, v)
-        for _ in range(100):
-            if trial.decrement < 1e-14 * (1 + trial.psi):
+    n, ceiling, may_rise = len(state.f), FIRST_CEILING, True
+    point = _near_mode(state)
+    below: Point | None = None  # the best point under the previous ceiling
+    for count in range(_MAX_STEPS):
+        if count > 25:  # a handful of separated subjects can leave the evidence flat, with ripples
+            tolerance = min(2 * tolerance, max(tolerance, 0.01))
+        v_max = ceiling / point.problem.widths
+        step = _step(point, v_max)
+        gain = float(step @ point.gradient + point.decrement) / 2
+        if may_rise:  # each verdict waits only until what is left to gain could hardly change it
+            worse = (
+                n * (point.training_log_loss - below.training_log_loss) if below and point.separated else 0
+            )
+            if below and worse > 0 and gain < 0.05 + 0.15 * worse:
+                point, ceiling, may_rise = below, ceiling / 4, False
+                continue
+            held = ((point.v > 0.999 * v_max) & (point.gradient[-len(v_max) :] > 0)).any()
+            if (
+                held
+                and worse <= 0
+                and (gain < 0.05 + 0.0025 * n or (point.traces.leverage.mean() < 1 and not point.separated))
+            ):
+                below, ceiling, may_rise = point, 4 * ceiling, 4 * ceiling < _LAST_CEILING
+                continue
+        if gain < tolerance:
+            return _after(point, step, 1e-4 * tolerance), point.evidence + gain - point.decrement / 2
+        for length in _LENGTHS:
+            trial = _near_mode(_after(point, length * step, min(0.01 * gain, 0.05)))
+            if trial.evidence + trial.error_bound > point.evidence - point.error_bound - tolerance:
                 break
-            trial = trial.towards_mode()
-        if best is None or trial.evidence > best.evidence:
-            best = trial
-        by_b = np.cumsum(trial.gradient[k - 1 :: -1])[::-1]
-        return -trial.evidence, -slopes * np.r_[by_b, trial.gradient[k:] / v]
+        if gain < 0.3:
+            _calibrate(trial, point)
+        point = trial
+    warnings.warn("The evidence was still rising when the search ran out of steps.", stacklevel=2)
+    return point.state, point.evidence
 
-    b_max = 20 * np.sqrt(1 + v_max @ point.problem.widths)
-    result = minimize(
-        objective,
-        np.r_[point.b[0], np.log(np.diff(point.b)), np.log(point.v + offset)],
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[
-            (-b_max, b_max),
-            *[(-16, np.log(b_max))] * (k - 1),
-            *zip(np.log(offset), np.log(v_max + offset), strict=True),
-        ],
-        options={"ftol": 1e-13, "gtol": 1e-7, "maxcor": 30, "maxiter": 1000},
-    )
-    if result.status == 1:
-        warnings.warn("The evidence was still rising when the search ran out of steps.", stacklevel=2)
-    assert best is not None
-    return best
+
+def _near_mode(state: State) -> Point:
+    """Make a pass, and more while w is too far from its mode to estimate the evidence."""
+    point = Point(state)
+    for _ in range(_MAX_STEPS):
+        if point.decrement < 0.02 * state.lik.W.sum():
+            break
+        point = Point(state := state.settled(point.precision, 1e-3 * point.decrement))
+    return point
+
+
+def _after(point: Point, step: Array, tolerance: float) -> State:
+    k = len(point.b)
+    return point.moved(point.b + step[:k], np.maximum(point.v * (1 + step[k:]), V_MIN), tolerance)
+
+
+def _calibrate(point: Point, last: Point) -> None:
+    """Where short steps show the curvature to be well off, keep a correction to it by BFGS updates."""
+    s = np.concatenate((point.b - last.b, np.log(point.v / last.v)))
+    if np.abs(s[len(point.b) :]).max() > 0.3:
+        return
+    point.correction = last.correction
+    y, Ks = last.gradient - point.gradient, (point.curvature + point.correction) @ s
+    expected, found = s @ Ks, s @ y
+    if expected and abs(found - expected) > 0.2 * expected:
+        if found < 0.2 * abs(expected):  # Powell's damping
+            y = y + (0.2 * abs(expected) - found) / (abs(expected) - found) * (np.sign(expected) * Ks - y)
+        point.correction = last.correction + y[:, None] * (y / (s @ y)) - Ks[:, None] * (Ks / expected)
+
+
+def _step(point: Point, v_max: Array) -> Array:
+    """Return the Newton step within the bounds: the change in each b, then the relative change in each v."""
+    k, g, K, v = len(point.b), point.gradient, point.curvature + point.correction, point.v
+    # Between separated classes the evidence hardly curves as all thresholds shift together.
+    K[:k, :k] += abs(g[:k].sum()) / (1.5 * k * k)
+    # W follows v, so the quadratic model holds only so far, unless a block's variance of f stays small.
+    small = 0.5 / (v * point.problem.widths)
+    low, high = np.maximum(-0.8 - small, V_MIN / v - 1), np.minimum(3 + small, v_max / v - 1)
+    free = np.ones(len(g), dtype=bool)
+    free[k:] = np.where(g[k:] > 0, high > 1e-9, low < -1e-9)
+    K = _definite(np.where(free & free[:, None], K, np.eye(len(g))))
+    step = np.zeros(len(g))
+    while True:  # go towards the model's maximum, and hold each v at the bound that it meets
+        change = np.zeros(len(g))
+        change[free] = dposv(K[free][:, free], (g - K @ step)[free])[1]
+        room = np.where(change[k:] > 0, high, low) - step[k:]
+        reach = np.abs(change[k:]) / (np.abs(room) + 1e-100)
+        step += change / max(reach.max(), 1)
+        if reach.max() <= 1:
+            break
+        free[k + reach.argmax()] = False
+    closing = ((step[: k - 1] - step[1:k]) / (point.b[1:] - point.b[:-1])).max(initial=0)
+    return step / max(1, closing / 0.7)
+
+
+def _definite(K: Array) -> Array:
+    """Where the evidence is not concave, use the size of its curvature alone."""
+    if not dpotrf(K)[1]:
+        return K
+    scale = np.sqrt(np.abs(K.diagonal()) + 1e-100)
+    values, vectors = np.linalg.eigh(K / scale / scale[:, None])
+    vectors *= scale[:, None]
+    return vectors * np.maximum(np.abs(values), 1e-3) @ vectors.T

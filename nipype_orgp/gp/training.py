@@ -3,18 +3,32 @@
 import numpy as np
 
 from .likelihood import Array, Indices
-from .posterior import ExactPosterior, with_bias
+from .posterior import FullPosterior, Posterior, with_bias
+
+#: The search ends with a step that gains less log evidence than this. Probabilities are then within 1e-5.
+TOLERANCE = 1e-5
 
 
-def fit_posterior(Z: Array, stages: Indices, n_classes: int, blocks: Indices | None = None) -> ExactPosterior:
+def fit_posterior(
+    Z: Array,
+    stages: Indices,
+    n_classes: int,
+    blocks: Indices | None = None,
+    *,
+    start: Posterior | None = None,
+    tolerance: float = TOLERANCE,
+) -> FullPosterior:
     """Fit standardised features Z (n, d) to `stages` in 0 .. n_classes - 1, each of which must occur.
 
     `blocks` (d,) numbers each feature's block from 0. A block has its own prior variance; the bias shares
     block 0's.
+
+    `start` is a fit of the same columns, blocks and classes to nearly the same subjects. It leaves a trace
+    in the result, so it must not have seen anyone whom this fit is to be tested on.
     """
     from .solver import solve
 
-    return solve(with_bias(Z), stages, n_classes, blocks)
+    return solve(with_bias(Z), stages, n_classes, blocks, start, tolerance)
 
 
 def standardise_and_fit(
@@ -23,7 +37,10 @@ def standardise_and_fit(
     n_classes: int,
     blocks: Indices | None = None,
     pairs: Indices | None = None,
-) -> tuple[Array, Array, ExactPosterior]:
+    *,
+    start: Posterior | None = None,
+    tolerance: float = TOLERANCE,
+) -> tuple[Array, Array, FullPosterior]:
     """Fit Z = (features - mean) * inv_scale as `fit_posterior` does, with one copy. Return all three.
 
     The inv_scale is one over the population SD, or 0 for a constant feature, which then never counts.
@@ -39,7 +56,7 @@ def standardise_and_fit(
     X *= inv_scale
     X[:, -1] = 1
     X = X if pairs is None else rotate(X, pairs)
-    return mean[:-1], inv_scale[:-1], solve(X, stages, n_classes, blocks)
+    return mean[:-1], inv_scale[:-1], solve(X, stages, n_classes, blocks, start, tolerance)
 
 
 def rotate(Z: Array, pairs: Indices) -> Array:

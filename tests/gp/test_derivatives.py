@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy.stats import norm, zscore
 
-from nipype_orgp.gp.laplace import Point, Problem
+from nipype_orgp.gp.laplace import Point, Problem, State
 from nipype_orgp.gp.likelihood import FAR, derivatives, log_probability
+from nipype_orgp.gp.spaces import Inputs
 from tests.gp.literal import laplace
 from tests.gp.simulated import ordinal_data
 
@@ -36,7 +37,8 @@ def test_far_tails_keep_their_precision():
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-def test_evidence_and_its_gradient_match_the_dense_form(classes):
+@pytest.mark.parametrize("dual", [False, True])
+def test_evidence_and_its_gradient_match_the_dense_form(classes, dual):
     features, y = ordinal_data(70, 6, classes)
     X, block = np.c_[zscore(features), np.ones(70)], np.array([0, 0, 1, 1, 1, 0, 0])
     theta, k = np.r_[np.linspace(-1, 1.5, classes - 1), np.log([0.4, 0.1])], classes - 1
@@ -44,11 +46,11 @@ def test_evidence_and_its_gradient_match_the_dense_form(classes):
     def dense(theta):
         return laplace(X * np.exp(theta[k:])[block] @ X.T, y, theta[:k])[0]
 
-    point = Point(
-        Problem(X, y, classes, block, np.bincount(block)), np.zeros(7), theta[:k], np.exp(theta[k:])
-    )
+    grams = np.array([X * (block == index) @ X.T for index in (0, 1)]) if dual else None
+    problem = Problem(Inputs(X, block, grams), y, classes, np.bincount(block))
+    point = Point(State(problem, np.zeros(7), theta[:k], np.exp(theta[k:])))
     for _ in range(10):
-        point = point.towards_mode()
+        point = Point(point.moved(point.b, point.v, 1e-3))
     numeric = [(dense(theta + h) - dense(theta - h)) / 2e-4 for h in 1e-4 * np.eye(len(theta))]
     assert point.evidence == pytest.approx(dense(theta), abs=1e-8)
     assert point.gradient == pytest.approx(numeric, abs=2e-5)

@@ -3,11 +3,14 @@ import tracemalloc
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from scipy.stats import zscore
 from sklearn.metrics import log_loss
 
 from nipype_orgp import OrdinalGP
-from nipype_orgp.gp import search
+from nipype_orgp.gp import compact, fit_posterior, rotate, solver, standardise_and_fit
 from nipype_orgp.gp.estimator import NoSignalWarning
+from nipype_orgp.gp.laplace import Point
+from nipype_orgp.gp.likelihood import derivatives, edges, log_probability
 from tests.gp.literal import LiteralGP
 from tests.gp.simulated import ordinal_data
 
@@ -25,7 +28,7 @@ def assert_sound(gp, X):
     assert (np.diff(gp.thresholds_) > 0).all()
 
 
-@pytest.mark.parametrize("newton", [True, False], ids=["newton", "line search"])
+@pytest.mark.parametrize("dual", [False, True], ids=["usual space", "function space"])
 @pytest.mark.parametrize(
     ("n", "d", "classes", "blocks"),
     [
@@ -36,9 +39,9 @@ def assert_sound(gp, X):
         (40, 54, 3, [0, 1] * 4 + [1] * 46),
     ],
 )
-def test_agrees_with_the_literal_version(n, d, classes, blocks, newton, monkeypatch):
-    if not newton:
-        monkeypatch.setattr(search, "_NEWTON_PASSES", 0)
+def test_agrees_with_the_literal_version(n, d, classes, blocks, dual, monkeypatch):
+    if dual:
+        monkeypatch.setattr(solver, "_WIDE", 0)
     X, y = ordinal_data(n + 30, d, classes, seed=3)
     fast, slow = OrdinalGP(blocks=blocks).fit(X[:n], y[:n]), LiteralGP(blocks).fit(X[:n], y[:n])
     assert fast.predict_proba(X) == pytest.approx(slow.predict_proba(X), abs=1e-5)
@@ -139,3 +142,63 @@ def test_row_order_units_and_direction_do_not_matter(seed):
     rows = np.random.default_rng(seed).permutation(120)
     other = OrdinalGP().fit(7 - 1000 * X[rows], 3 - y[rows]).predict_proba(7 - 1000 * X)
     assert other[:, ::-1] == pytest.approx(OrdinalGP().fit(X, y).predict_proba(X), abs=1e-5)
+
+
+@pytest.mark.parametrize(("d", "blocks"), [(12, 1), (45, 1), (150, 1), (150, 2), (70, 3)])
+@pytest.mark.parametrize("shift", [0.3, 5])
+def test_the_posterior_is_the_laplace_one_at_any_width(d, blocks, shift):
+    y = np.arange(60) % 3
+    Z = zscore(np.random.default_rng(d).normal(size=(60, d)) + shift * y[:, None])
+    fit = fit_posterior(Z[:50], y[:50], 3, np.arange(d) % blocks)
+    X = np.c_[Z, np.ones(60)]
+    z = edges(fit.thresholds)[[y[:50], y[:50] + 1]] - X[:50] @ fit.weights
+    lik = derivatives(z, log_probability(z))
+    S = np.linalg.inv(X[:50].T * lik.W @ X[:50] + np.diag(1 / fit.prior_variance))
+    assert fit.weights == pytest.approx(-fit.prior_variance * (lik.dl_df @ X[:50]), abs=1e-4)
+    assert fit.latent(Z)[1] == pytest.approx(np.vecdot(X @ S, X), rel=1e-6)
+    assert fit.coef_sd**2 == pytest.approx(S.diagonal()[:-1], rel=1e-6)
+
+    pairs = np.array([[0, 2], [7, 4]])
+    short, shuffled = (
+        compact(fit, rotate(Z[rows], pairs), y[rows], pairs) for rows in (np.r_[:50], np.r_[1:50, 0])
+    )
+    turn = rotate(np.eye(d + 1), pairs)
+    assert short.weight_sd**2 == pytest.approx((turn @ S @ turn).diagonal()[:-1], rel=1e-6)
+    assert short.latent(Z)[1] == pytest.approx(shuffled.latent(Z)[1], rel=1e-4)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    made, make = [], Point.__init__
+    monkeypatch.setattr(Point, "__init__", lambda self, state: made.append(make(self, state)))
+    return made
+
+
+@pytest.mark.parametrize("d", [10, 100, 500])
+@pytest.mark.parametrize("shift", [0, 0.2, 3])
+def test_any_shape_and_signal_takes_few_passes(d, shift, passes):
+    y = np.arange(120) % 4
+    standardise_and_fit(np.random.default_rng(0).normal(size=(120, d)) + shift * y[:, None], y, 4)
+    assert 1 <= len(passes) <= 15
+
+
+@pytest.mark.parametrize(("n", "d"), [(3000, 8), (150, 400)])
+def test_a_warm_start_reaches_the_same_fit(n, d, passes):
+    X, y = ordinal_data(n, d)
+    whole = standardise_and_fit(X, y, 4)[2]
+    cold = standardise_and_fit(X[10:], y[10:], 4)[2]
+    passes.clear()
+    warm = standardise_and_fit(X[10:], y[10:], 4, start=whole)[2]
+    assert len(passes) <= 4
+    assert warm.weights == pytest.approx(cold.weights, abs=1e-5)
+    assert warm.thresholds == pytest.approx(cold.thresholds, abs=1e-4)
+
+
+def test_a_wide_fit_needs_no_square_of_the_features():
+    X, y = ordinal_data(60, 3000)
+    OrdinalGP().fit(X[:, :100], y)
+    tracemalloc.start()
+    OrdinalGP().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * X.nbytes
