@@ -52,9 +52,9 @@ class State:
         state, direction, last_g, last_decrement = self, 0 * self.w, self.g, np.inf
         for _ in range(30):
             descent = -nearby.solve(state.g)
-            if (decrement := -(descent @ state.g)) <= tolerance:
+            if (decrement := -float(descent @ state.g)) <= tolerance:
                 break
-            direction = descent + max(descent @ (last_g - state.g) / last_decrement, 0) * direction
+            direction = descent + max(float(descent @ (last_g - state.g)) / last_decrement, 0) * direction
             df, last_g, last_decrement = self.problem.X @ direction, state.g, decrement
             length = -(direction @ state.g) / (df @ (state.lik.W * df) + direction @ (direction / self.prior))
             for _ in range(30):

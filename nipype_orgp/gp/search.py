@@ -83,7 +83,7 @@ def _calibrate(point: Point, last: Point) -> None:
     point.correction = last.correction
     y, Ks = last.gradient - point.gradient, (point.curvature + point.correction) @ s
     expected, found = s @ Ks, s @ y
-    if expected and abs(found - expected) > 0.2 * expected:
+    if expected and abs(found - expected) > 0.1 * expected:
         if found < 0.2 * abs(expected):  # Powell's damping
             y = y + (0.2 * abs(expected) - found) / (abs(expected) - found) * (np.sign(expected) * Ks - y)
         point.correction = last.correction + y[:, None] * (y / (s @ y)) - Ks[:, None] * (Ks / expected)
@@ -97,21 +97,28 @@ def _step(point: Point, v_max: Array) -> Array:
     # W follows v, so the quadratic model holds only so far, unless a block's variance of f stays small.
     small = 0.5 / (v * point.problem.widths)
     low, high = np.maximum(-0.8 - small, V_MIN / v - 1), np.minimum(3 + small, v_max / v - 1)
-    free = np.ones(len(g), dtype=bool)
+    _, step, failed = dposv(K, g)
+    if failed or ((step[k:] < low) | (step[k:] > high)).any():
+        step = _bounded_step(K, g, low, high)
+    closing = ((step[: k - 1] - step[1:k]) / (point.b[1:] - point.b[:-1])).max(initial=0)
+    return step / max(1, closing / 0.7)
+
+
+def _bounded_step(K: Array, g: Array, low: Array, high: Array) -> Array:
+    """Go towards the maximum of g's - s'Ks / 2, holding each v (the last of s) at any bound it meets."""
+    k = len(g) - len(low)
+    step, free = np.zeros(len(g)), np.ones(len(g), dtype=bool)
     free[k:] = np.where(g[k:] > 0, high > 1e-9, low < -1e-9)
     K = _definite(np.where(free & free[:, None], K, np.eye(len(g))))
-    step = np.zeros(len(g))
-    while True:  # go towards the model's maximum, and hold each v at the bound that it meets
+    while True:
         change = np.zeros(len(g))
         change[free] = dposv(K[free][:, free], (g - K @ step)[free])[1]
         room = np.where(change[k:] > 0, high, low) - step[k:]
         reach = np.abs(change[k:]) / (np.abs(room) + 1e-100)
         step += change / max(reach.max(), 1)
         if reach.max() <= 1:
-            break
+            return step
         free[k + reach.argmax()] = False
-    closing = ((step[: k - 1] - step[1:k]) / (point.b[1:] - point.b[:-1])).max(initial=0)
-    return step / max(1, closing / 0.7)
 
 
 def _definite(K: Array) -> Array:

@@ -1,6 +1,7 @@
 """Fit the ordinal GP, at O(n D^2) a pass in weight space or O(n^3) in function space."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
@@ -40,9 +41,9 @@ def solve(
         problem = Problem(span.inputs, stages, n_classes, widths)
         first = starting_point(problem, counts) if start is None else _resume(problem, span, start)
         # A wide posterior moves further for the same gain in evidence.
-        end, log_evidence = maximise_evidence(first, tolerance * min(1, len(X) / 500))
+        end, log_evidence = maximise_evidence(first, tolerance * min(size := len(X) / 500, size**3))
         H = span.inputs.precision(end.lik.W, end.v)
-        common = {
+        common: dict[str, Any] = {
             "weights": span.expand(end.w),
             "prior_variance": end.v[block],
             "thresholds": end.b,

@@ -5,8 +5,8 @@ import numpy as np
 from .likelihood import Array, Indices
 from .posterior import FullPosterior, Posterior, with_bias
 
-#: The search ends with a step that gains less log evidence than this. Probabilities are then within 1e-5.
-TOLERANCE = 1e-5
+#: With 500 subjects, the search ends with a step that gains less log evidence than this.
+TOLERANCE = 1e-4
 
 
 def fit_posterior(
