@@ -128,7 +128,7 @@ def row_sessions(table: Table) -> pd.Series:
     """Return each row's session, or "". One that repeats the person, as OAS30001_MR_d0129 does, is d0129."""
     if (column := session_column(table)) is None:
         return pd.Series("", index=table.cells.index, dtype=object)
-    cells = table.text(column)
+    cells = table.text(column).str.removesuffix(".0")  # as pandas saves a column with a gap
     own = {cell: visit for cell, (_, visit) in split_visits(cells.unique()).items()}
     ids = table.cells[table.id_column]
     if own:

@@ -37,7 +37,7 @@ def test_ses_is_a_session_where_its_values_show_it(tmp_path):
 )
 def test_the_session_can_be_named(session, expected):
     frame = pd.DataFrame({"Subject": "OAS30001", "MR_session": ["OAS30001_MR_d0100", "OAS30001_MR_d0900"]})
-    assert row_sessions(as_table(frame.assign(wave=[1, 2]), "t", session=session)).tolist() == expected
+    assert row_sessions(as_table(frame.assign(wave=["1.0", "2"]), "t", session=session)).tolist() == expected
 
 
 @pytest.mark.parametrize(("heading", "numbers"), [("No", "123"), ("case", "312"), ("Lfd", "124")])
