@@ -1,13 +1,13 @@
 """One sheet from a dataset's participants.tsv, its sessions.tsv files and its phenotype/ folder."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..tables import read_table, write_table
+from ..tables import match_ids, read_table, write_table
 from .dataset import Scan
 
 logger = logging.getLogger(__name__)
@@ -25,16 +25,18 @@ def dataset_sheet(dataset: Path, scans: Sequence[Scan], folder: Path) -> Path | 
     people = dict.fromkeys(scan.participant_id for scan in scans)
     own = {person: dataset / person / f"{person}_sessions.tsv" for person in people}
     sessions = [
-        _read(file, _SESSION).assign(participant_id=who) for who, file in own.items() if file.is_file()
+        _read(file, _SESSION, people).assign(participant_id=who)
+        for who, file in own.items()
+        if file.is_file()
     ]
     if (dataset / "sessions.tsv").is_file():
-        sessions.append(_read(dataset / "sessions.tsv", _PERSON))
+        sessions.append(_read(dataset / "sessions.tsv", _PERSON, people))
     phenotypes = sorted(dataset.glob("phenotype/[!.]*.tsv"))
     if not (sessions or phenotypes):
         return main if main.is_file() else None
 
     sheet = pd.DataFrame([(scan.participant_id, scan.session_id) for scan in scans], columns=_KEYS)
-    tables = [(main, _read(main, _PERSON))] if main.is_file() else []
+    tables = [(main, _read(main, _PERSON, people))] if main.is_file() else []
     for _, table in tables:  # people without a scan stay, to be listed as such
         absent = table.loc[~table[_PERSON].isin(list(people)), [_PERSON]].drop_duplicates()
         sheet = pd.concat([sheet, absent.assign(session_id="")], ignore_index=True)
@@ -46,7 +48,7 @@ def dataset_sheet(dataset: Path, scans: Sequence[Scan], folder: Path) -> Path | 
             sheet[name] = values[name].fillna(sheet[name]) if name in sheet else values[name]
     for file in phenotypes:
         try:
-            values = _by_row(sheet, _read(file, _PERSON), file)
+            values = _by_row(sheet, _read(file, _PERSON, people), file)
         except InputError as error:  # it may well be of no concern to this study
             logger.warning("Not read: %s", error)
             continue
@@ -57,12 +59,18 @@ def dataset_sheet(dataset: Path, scans: Sequence[Scan], folder: Path) -> Path | 
     return write_table(sheet, folder / "participants+sessions+phenotype.tsv")
 
 
-def _read(file: Path, key: str) -> pd.DataFrame:
-    cells = read_table(file, id_column=key).cells
-    table = cells.where(~cells.isin(["", "n/a"]))
-    for name, prefix in ((_PERSON, "sub-"), (_SESSION, "ses-")):
-        if name in table:
-            table[name] = prefix + table[name].str.removeprefix(prefix)
+def _read(file: Path, key: str, people: Collection[str]) -> pd.DataFrame:
+    """Return a table's cells, with NaN for what is missing, and with its keys as the dataset spells them."""
+    read = read_table(file, id_column=key)
+    names = {found: name for name in _KEYS if (found := read.find(name))}
+    table = read.cells.where(~read.cells.isin(["", "n/a"])).rename(columns=names)
+    if _PERSON in table:
+        ids = table[_PERSON].dropna().unique()
+        table[_PERSON] = table[_PERSON].replace(
+            match_ids(ids, list(people), wanted_from=file, known_from="the dataset")
+        )
+    if _SESSION in table:
+        table[_SESSION] = "ses-" + table[_SESSION].str.removeprefix("ses-")
     return table
 
 

@@ -26,6 +26,7 @@ OUTLINES = {
     slices.HIPPOCAMPUS: ("hippocampus", "#f0e442"),
 }
 LEGEND = dict(reversed(OUTLINES.values()))
+_VISIBLE_MM2 = 100
 _CORNERS = (("L", "R"), ("L", "R"), ("left side", ""), ("right side", ""))
 # The whole cortex of a side is one label in aseg and SAMSEG, and a label for each region in aparc+aseg.
 _CORTEX = {"left": [3, *range(1000, 2000)], "right": [42, *range(2000, 3000)]}
@@ -54,6 +55,8 @@ class OwnAnatomy(NamedTuple):
 
     labels: bytes
     contributions: bytes | None
+    #: Where their colour scale ends.
+    limit: float
     problem: str
     legend: Mapping[str, str] = LEGEND
 
@@ -63,7 +66,11 @@ class OwnAnatomy(NamedTuple):
     ) -> "OwnAnatomy | None":
         if preview is None:
             return None
-        return cls(draw_labels(preview), draw_values(preview, dict(values), limit), preview.problem)
+        # One sliver, such as a temporal horn, would otherwise leave everything that can be seen near white.
+        by_feature, (ids, areas) = dict(values), np.unique(preview.labels, return_counts=True)
+        seen = np.abs(label_values(by_feature).take(ids[areas >= _VISIBLE_MM2], mode="clip"))
+        limit = float(np.nanmax([limit / 8, *seen]))
+        return cls(draw_labels(preview), draw_values(preview, by_feature, limit), limit, preview.problem)
 
 
 def draw_labels(preview: Preview, scale: float = 2) -> bytes:
@@ -88,7 +95,7 @@ def draw_values(preview: Preview, values: Mapping[Feature, float], limit: float)
         return None
     canvas //= 2  # so that the near-white of a small value is not taken for white matter
     canvas[known] = colours(painted[known], limit)
-    canvas[known & _border(labels) & (tissues(labels) != slices.CORTEX)] //= 2
+    canvas[known & _border(labels) & (tissues(labels) == slices.WHITE)] //= 2
     return _captioned(canvas, 2)
 
 

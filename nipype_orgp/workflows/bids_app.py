@@ -23,10 +23,10 @@ from ..steps.contact_sheet import CONTACT_SHEET, scan_folders, write_contact_she
 from ..steps.outputs import check_study
 from ..steps.predict import Scored, predict_scans
 from ..tables import match_ids, read_table, write_excluded, write_table
-from .participant_files import listed_scans, result_files, write_people
+from .participant_files import PREVIEWS, draw_pages, listed_scans, result_files, write_people
 from .publish import publish
-from .run import run_study, work_folder
 from .segment import Running, run_jobs
+from .workspace import work_folder
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class App:
     @property
     def previews(self) -> Path:
         """Where the slices of subjects that were made without us are kept."""
-        return self.out / ".orgp" / "previews"
+        return self.out / PREVIEWS
 
 
 def run_participants(app: App) -> list[Exclusion]:
@@ -86,20 +86,20 @@ def run_participants(app: App) -> list[Exclusion]:
             planned += bids.plan(others, app.dataset, app.out, blank, app.subjects_dir)
         planned = _inspected(app, planned)
         sources, excluded = _sources(planned, work)
-        tables, read = {}, None
-        with tempfile.TemporaryDirectory(dir=work) as pages:
-            if sources and model:
+        tables, pages, read = {}, {}, None
+        with tempfile.TemporaryDirectory(dir=work) as scratch:
+            if sources and model and app.model:
                 scored = Scored.of(model, sources, prediction)
                 read, excluded = scored.scans, [*excluded, *scored.cohort.excluded]
                 if len(scored.cohort):
-                    tables["predictions"] = scored.predictions()
-                    scored.write_pages(tables["predictions"], Path(pages), app.previews)
+                    tables["predictions"] = predictions = scored.predictions()
+                    pages = draw_pages(scored, predictions, app.model, app.out, Path(scratch))
             elif sources:
                 read = read_scans(sources, study)
                 excluded += read.excluded
             if read is not None:
                 tables["features"] = read.table
-            write_people(app.out, people, tables, excluded, Path(pages), app.inputs)
+            write_people(app.out, people, tables, excluded, pages, app.inputs)
         if not (app.participant_label or app.session_label):
             _draw(app, planned, sources, work, read)
     usable = len(planned) - len(excluded)
@@ -140,6 +140,8 @@ def run_group(app: App) -> Path:
                 predict_scans(app.model, sources, Path(scratch, _SCORES), excluded_file=earlier, **options)
                 publish({file.name: file for file in Path(scratch).glob("*.tsv")}, app.out, app.inputs)
             return app.out / _SCORES
+        from .run import run_study
+
         study = replace(_checked_study(app.study, blank.segmenter), participants=sheet)
         if app.participant_label or app.session_label:
             study = _narrowed(study, planned, work)

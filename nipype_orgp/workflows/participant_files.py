@@ -1,5 +1,6 @@
 """Splitting a run's results into a folder for each person, as BIDS derivatives have them."""
 
+import hashlib
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,10 +8,20 @@ from pathlib import Path
 
 import pandas as pd
 
+from .. import __version__
 from ..errors import Exclusion
+from ..freesurfer.folders import read_start
+from ..manifest import sha256
 from ..output import lock_directory, transaction
+from ..recon.preview import image_files
+from ..recon.record import stamp
+from ..steps.contact_sheet import scan_folders, scan_names
+from ..steps.predict import Scored
 from ..tables import read_table, write_excluded, write_table
 from .publish import publish
+
+#: In OUT: the slices of subjects that were made without us, and what each page was drawn from.
+PREVIEWS, _DRAWN = ".orgp/previews", ".orgp/pages"
 
 
 def write_people(
@@ -18,7 +29,7 @@ def write_people(
     people: Sequence[str],
     tables: Mapping[str, pd.DataFrame],
     excluded: Sequence[Exclusion],
-    pages: Path,
+    pages: Mapping[str, Path],
     inputs: Sequence[Path],
 ) -> None:
     """Replace all these people's results or none, in folders that no job on other people touches."""
@@ -26,7 +37,6 @@ def write_people(
     problems = defaultdict(list)
     for one in excluded:
         problems[one.participant_id].append(one)
-    page_of = _pages(pages, list(rows["predictions"])) if "predictions" in rows else {}
     with tempfile.TemporaryDirectory() as scratch, lock_directory(out), transaction():
         for person in people:
             files = {
@@ -36,8 +46,8 @@ def write_people(
             }
             if person in problems:
                 files["excluded.tsv"] = write_excluded(problems[person], Path(scratch, "excluded.tsv"))
-            if person in page_of:
-                files["report.html"] = page_of[person]
+            if person in pages:
+                files["report.html"] = pages[person]
             publish({f"{person}_{name}": file for name, file in files.items()}, out / person, inputs)
 
 
@@ -58,10 +68,38 @@ def listed_scans(out: Path, people: Sequence[str]) -> set[str]:
     }
 
 
-def _pages(folder: Path, people: list[str]) -> dict[str, Path]:
-    from ..report.page_names import page_names
+def draw_pages(
+    scored: Scored, predictions: pd.DataFrame, model_file: Path, out: Path, scratch: Path
+) -> dict[str, Path]:
+    """Return each person's page: the one in `out` if nothing on it has changed, or a new one in `scratch`."""
+    sheet = scored.sheet and sha256(scored.sheet.path)
+    shared = __version__, sha256(model_file), sheet, scored.options.prevalence
+    folders = scan_folders(scored.sources)
+    images = [[*map(stamp, image_files(folders[name]) or ())] for name in scan_names(scored.cohort)]
+    rows = scored.cohort.table.to_numpy().tolist(), predictions.to_numpy().tolist(), images
+    contents = defaultdict(list)
+    for person, *content in zip(predictions["participant_id"], *rows, strict=True):
+        contents[person].append(content)
 
-    return {person: folder / name for person, name in page_names(people).items()}
+    def signature(person: str, page: Path) -> str:
+        return hashlib.sha256(ascii((shared, contents[person], sha256(page))).encode()).hexdigest()
+
+    pages, notes = {person: out / person / f"{person}_report.html" for person in contents}, out / _DRAWN
+    if stale := [
+        one
+        for one, page in pages.items()
+        if read_start(notes / one, 64).decode("latin-1") != signature(one, page)
+    ]:
+        from ..report.page_names import page_names
+
+        chosen = predictions["participant_id"].isin(stale).to_numpy()
+        part = scored._replace(cohort=scored.cohort.take(chosen))
+        part.write_pages(predictions[chosen].reset_index(drop=True), scratch, out / PREVIEWS)
+        notes.mkdir(parents=True, exist_ok=True)
+        for person, name in page_names(stale).items():
+            pages[person] = scratch / name
+            (notes / person).write_text(signature(person, pages[person]))
+    return pages
 
 
 def _own(rows: pd.DataFrame) -> pd.DataFrame:

@@ -16,8 +16,7 @@ from ..recon.naming import name_images
 from ..steps.contact_sheet import CONTACT_SHEET, scan_folders, write_contact_sheet
 from ..tables import write_excluded
 from .publish import publish
-from .run import work_folder
-from .running import run_workflow
+from .workspace import work_folder
 
 logger = logging.getLogger(__name__)
 
@@ -102,6 +101,7 @@ def _run(
     jobs: list[Job], settings: Segmentation, running: Running, mem_gb: float, work: Path
 ) -> list[Status]:
     from .recon import init_recon_wf
+    from .running import run_workflow
 
     wf = init_recon_wf(
         [job.name for job in jobs],

@@ -105,7 +105,7 @@ def test_the_sheet_joins_participants_sessions_and_phenotypes(lab, caplog):
     for name, text in {
         "participants.tsv": "participant_id age sex\nsub-01 70 F\nsub-02 60 M\nsub-03 50 F",
         "sub-01/sub-01_sessions.tsv": "session_id age\nses-1 n/a\nses-2 72",
-        "phenotype/apoe.tsv": "participant_id total\nsub-02 2\nsub-01 0",
+        "phenotype/apoe.tsv": "Participant_ID total\n02 2\n01 0",
         "phenotype/moca.tsv": "participant_id session_id total\nsub-01 ses-2 21\nsub-01 ses-1 27",
         "phenotype/drugs.tsv": "participant_id drug\nsub-01 a\nsub-01 b",
     }.items():

@@ -10,9 +10,11 @@ import pytest
 from PIL import Image
 
 from nipype_orgp.atlases import Feature
+from nipype_orgp.demo import write_subject
 from nipype_orgp.recon import load_preview
 from nipype_orgp.recon.preview import EDGES
 from nipype_orgp.report.segmentation import draw_labels, draw_values, label_values
+from nipype_orgp.steps.predict import Scored
 from tests.cluster.lab import fails, orgp, snapshot, succeeds
 from tests.cluster.phantom import head, write_images
 
@@ -129,3 +131,30 @@ def test_predict_draws_the_scans_whose_images_are_there(lab, simulated, model_fi
     assert order(lab.root / "pages" / "segmentations.html") == ["p&lt;b&gt;cut", "pwhole", "pstats"]
     assert "Do not use this score" in next(lab.root.glob("pages/p_b_cut*")).read_text()
     assert snapshot(lab.subjects) == before
+
+
+def test_a_page_is_drawn_again_only_if_something_on_it_has_changed(lab, model_file, monkeypatch):
+    drawn, write_pages = [], Scored.write_pages
+
+    def spy(scored, predictions, *where):
+        drawn.extend(predictions["participant_id"])
+        write_pages(scored, predictions, *where)
+
+    def run(*arguments):
+        drawn.clear()
+        succeeds(lab.bids("participant", "--model", model_file, *arguments))
+        return drawn
+
+    monkeypatch.setattr(Scored, "write_pages", spy)
+    for label in ("01", "02"):
+        lab.scan(label, head=head())
+    assert run() == ["sub-01", "sub-02"]
+    first = lab.results()
+    assert (run(), lab.results()) == ([], first)
+    (lab.out / "sub-02" / "sub-02_report.html").unlink()
+    assert run() == ["sub-02"]
+    write_images(lab.built / "sub-01", *head(1))
+    assert run() == ["sub-01"]
+    write_subject(lab.built / "sub-02", {"entorhinal_thickness": 2.0})
+    assert run() == ["sub-02"]
+    assert run("--prevalence", "0.7,0.1,0.1,0.1") == ["sub-01", "sub-02"]

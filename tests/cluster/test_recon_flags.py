@@ -9,7 +9,7 @@ import pytest
 from nipype_orgp import InputError
 from nipype_orgp.interfaces import ReconAll
 from nipype_orgp.recon.installation import find_licence
-from nipype_orgp.workflows import init_recon_wf, segment
+from nipype_orgp.workflows import init_recon_wf, running
 from tests.cluster.lab import fails, succeeds
 
 
@@ -101,14 +101,14 @@ def test_license_txt_comes_before_dot_license(lab):
 @pytest.fixture
 def asked_gb(monkeypatch):
     """The memory of each scan in each graph that is run, and the plugin's total."""
-    asked, run = [], segment.run_workflow
+    asked, run = [], running.run_workflow
 
     def spy(wf, **settings):
         nodes = [wf.get_node(name) for name in wf.list_node_names() if name.startswith("recon_")]
         asked.append(([node.mem_gb for node in nodes], settings["plugin_args"].get("memory_gb")))
         return run(wf, **settings)
 
-    monkeypatch.setattr(segment, "run_workflow", spy)
+    monkeypatch.setattr(running, "run_workflow", spy)
     return asked
 
 

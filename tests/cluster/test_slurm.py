@@ -106,6 +106,16 @@ def test_an_unchanged_node_is_no_job_and_a_refusal_comes_back_as_itself(lab):
 
 
 @needs_slurm
+def test_samseg_takes_a_job_for_each_scan_and_more_memory_after_a_kill(lab, monkeypatch):
+    monkeypatch.setenv("STANDIN_KILLED", "1")
+    result = orgp("segment", lab.image("a.nii.gz", "a"), "-o", lab.out, "--plugin", "SLURM")
+    assert result.exit_code == 0, result.output
+    wait_until(lambda: len(jobs_of(lab)) == 2)
+    asked = [(job["Tres"].split(",node")[0], job["TimeLimit"]) for job in jobs_of(lab)]
+    assert asked == [("cpu=1,mem=7G", "120"), ("cpu=1,mem=14G", "120")]
+
+
+@needs_slurm
 def test_a_finished_subject_in_a_graph_is_no_job(lab):
     images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
     lab.finished(lab.subjects / "a", images["a"])
