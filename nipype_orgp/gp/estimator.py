@@ -109,7 +109,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):
             order = self.order
         if order is None and getattr(dtype := getattr(y, "dtype", None), "ordered", False):
             order = list(dtype.categories)  # type: ignore[union-attr]
-        self.classes_, codes = np.unique(column_or_1d(y), return_inverse=True)
+        self.classes_, codes = np.unique(y if _is_integers(y) else column_or_1d(y), return_inverse=True)
         names = _original_labels(self.classes_.tolist(), order)
         self._stage_of_class = _stages(names, order)
         by_stage = np.argsort(self._stage_of_class)
@@ -196,7 +196,7 @@ class OrdinalGP(OrdinalClassifier):
         NoSignalWarning
             If the features explain the labels no better than chance would.
         """
-        features, _ = validate_data(self, X, y, dtype=np.float64)
+        features, _ = validate_data(self, X, y, dtype=np.float64, skip_check_array=_are_clean(X, y))
         stages = self._encode_labels(y, order)
         self._mean, self._inv_scale, posterior = standardise_and_fit(
             features, stages, len(self.classes_), self._block_numbers()
@@ -243,6 +243,17 @@ class OrdinalGP(OrdinalClassifier):
             raise InputError(f"blocks has {len(self.blocks)} names for {self.n_features_in_} features.")
         names = list(dict.fromkeys(self.blocks))
         return np.array([names.index(name) for name in self.blocks])
+
+
+def _are_clean(X: ArrayLike, y: ArrayLike) -> bool:
+    """Whether scikit-learn's checks, which take a fifth of a small fit, would leave X and y as they are."""
+    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not X.size:
+        return False
+    return _is_integers(y) and np.shape(y) == X.shape[:1] and bool(np.isfinite(X).all())
+
+
+def _is_integers(y: object) -> bool:
+    return type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "i"
 
 
 def _original_labels(labels: list[Any], order: Sequence[Any] | None) -> list[Any]:

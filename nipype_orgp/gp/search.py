@@ -17,13 +17,15 @@ _LENGTHS = 0.4 ** np.arange(12)
 
 
 def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
-    """Take Newton steps in (w, b, v) until one gains under `tolerance`. Return the end and its log evidence.
+    """Take Newton steps in (w, b, v) until under `tolerance` is left to gain. Return the log evidence too.
 
     When the classes separate, the Laplace evidence keeps rising with v only because W vanishes, and the
     posterior widens until it cannot place even the training subjects. So v stays under a ceiling, which is
     raised fourfold at a time for as long as that helps to place them.
     """
-    n, ceiling, may_rise = len(state.f), FIRST_CEILING, True
+    if state.v.max() <= V_MIN and _falls_from_zero(state):
+        return state, -state.psi
+    n, ceiling, may_rise, last_gain = len(state.f), FIRST_CEILING, True, 0.0
     point = _near_mode(state)
     below: Point | None = None  # the best point under the previous ceiling
     for count in range(_MAX_STEPS):
@@ -37,7 +39,7 @@ def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
                 n * (point.training_log_loss - below.training_log_loss) if below and point.separated else 0
             )
             if below and worse > 0 and gain < 0.05 + 0.15 * worse:
-                point, ceiling, may_rise = below, ceiling / 4, False
+                point, ceiling, may_rise, last_gain = below, ceiling / 4, False, 0.0
                 continue
             held = ((point.v > 0.999 * v_max) & (point.gradient[-len(v_max) :] > 0)).any()
             if (
@@ -47,17 +49,26 @@ def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
             ):
                 below, ceiling, may_rise = point, 4 * ceiling, 4 * ceiling < _LAST_CEILING
                 continue
-        if gain < tolerance:
-            return _after(point, step, 1e-4 * tolerance), point.evidence + gain - point.decrement / 2
+        # What this step will leave, if it shrinks the gain as the last one did.
+        left = gain * min(max(gain / last_gain, 1e-3), 1) if last_gain else 0.1 * gain
+        if left < tolerance:
+            return _after(point, step, 0.01 * tolerance), point.evidence + gain - point.decrement / 2
         for length in _LENGTHS:
             trial = _near_mode(_after(point, length * step, min(0.01 * gain, 0.05)))
             if trial.evidence + trial.error_bound > point.evidence - point.error_bound - tolerance:
                 break
         if gain < 0.3:
             _calibrate(trial, point)
-        point = trial
+        point, last_gain = trial, gain
     warnings.warn("The evidence was still rising when the search ran out of steps.", stacklevel=2)
     return point.state, point.evidence
+
+
+def _falls_from_zero(state: State) -> bool:
+    """Whether the evidence falls as any v leaves 0. Half of all fits to shuffled labels end here."""
+    X, lik = state.problem.X, state.lik
+    slopes = state.problem.inputs.members @ ((lik.dl_df @ X) ** 2 - lik.W @ (X * X))
+    return bool(slopes.max() <= 0 and np.abs(state.problem.total(lik.r)).max() < 1e-5)
 
 
 def _near_mode(state: State) -> Point:

@@ -41,7 +41,7 @@ def solve(
         problem = Problem(span.inputs, stages, n_classes, widths)
         first = starting_point(problem, counts) if start is None else _resume(problem, span, start)
         # A wide posterior moves further for the same gain in evidence.
-        end, log_evidence = maximise_evidence(first, tolerance * min(size := len(X) / 500, size**3))
+        end, log_evidence = maximise_evidence(first, tolerance * min(size := len(X) / 500, size**2))
         H = span.inputs.precision(end.lik.W, end.v)
         common: dict[str, Any] = {
             "weights": span.expand(end.w),

@@ -5,8 +5,8 @@ import numpy as np
 from .likelihood import Array, Indices
 from .posterior import FullPosterior, Posterior, with_bias
 
-#: With 500 subjects, the search ends with a step that gains less log evidence than this.
-TOLERANCE = 1e-4
+#: With 500 subjects, the search may leave this much log evidence ungained.
+TOLERANCE = 1e-6
 
 
 def fit_posterior(
