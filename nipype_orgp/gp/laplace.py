@@ -4,6 +4,8 @@ Symbols, beside those of `spaces`: w holds the weights and b the thresholds. The
 Psi = sum l_i + w'w / 2v.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from .likelihood import Array, Indices, derivatives, edges, log_probability
@@ -81,7 +83,7 @@ class Point:
         problem, lik = state.problem, state.lik
         self.state, self.problem, self.b, self.v = state, problem, state.b, state.v
         X, members, k = problem.X, problem.inputs.members, len(state.b)
-        self.precision = H = problem.inputs.precision(lik.W, state.v)
+        self.precision = H = problem.inputs.precision(lik.W, state.v, rough=True)
         self.traces = half_log_det, leverage, dof, overlap = H.traces()
 
         self.C = C = problem.scatter(lik.d2l_dfdb) @ X  # d2Psi / db dw
@@ -93,7 +95,7 @@ class Point:
         self.decrement = -float(state.g @ newton)
         drift = float(s @ newton)
         self.evidence = self.decrement / 2 - state.psi - half_log_det + drift
-        self.error_bound = self.decrement / 2 + abs(drift)
+        self.error_bound = self.decrement / 2 + abs(drift) + 1e-7 * state.psi  # the last for rounding
 
         pull = members * (mode / state.prior)
         dw_dv = H.solve(pull)
@@ -160,7 +162,7 @@ class Point:
         """Whether every subject lies inside their own class."""
         return bool(self.state.z[0].max() < 0 < self.state.z[1].min())
 
-    @property
+    @cached_property
     def training_log_loss(self) -> float:
         """How badly the posterior, with its variance, predicts the subjects that it was fitted to."""
         return -float(log_probability(self.state.z / np.sqrt(1 + self.traces.leverage)).mean())

@@ -35,10 +35,9 @@ def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
         step = _step(point, v_max)
         gain = float(step @ point.gradient + point.decrement) / 2
         if may_rise:  # each verdict waits only until what is left to gain could hardly change it
-            worse = (
-                n * (point.training_log_loss - below.training_log_loss) if below and point.separated else 0
-            )
-            if below and worse > 0 and gain < 0.05 + 0.15 * worse:
+            limit = below.training_log_loss if below and point.separated else 0
+            worse = point.training_log_loss - limit if limit else 0
+            if below and worse > 0 and (gain < 0.05 + 0.15 * n * worse or worse > 0.2 * limit):
                 point, ceiling, may_rise, last_gain = below, ceiling / 4, False, 0.0
                 continue
             held = ((point.v > 0.999 * v_max) & (point.gradient[-len(v_max) :] > 0)).any()
@@ -55,7 +54,7 @@ def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
             return _after(point, step, 0.01 * tolerance), point.evidence + gain - point.decrement / 2
         for length in _LENGTHS:
             trial = _near_mode(_after(point, length * step, min(0.01 * gain, 0.05)))
-            if trial.evidence + trial.error_bound > point.evidence - point.error_bound - tolerance:
+            if trial.evidence + trial.error_bound > point.evidence - point.error_bound:
                 break
         if gain < 0.3:
             _calibrate(trial, point)

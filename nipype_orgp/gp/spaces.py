@@ -4,8 +4,7 @@ Symbols: X (n, D) holds the features and the bias, v one prior variance per bloc
 N = I - S / v says how far the data pin each weight down.
 """
 
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,19 +25,23 @@ class Inputs:
     def __init__(self, X: Array, block: Indices, grams: Array | None = None) -> None:
         self.X, self.block, self.grams = X, block, grams
         self.members = np.eye(block.max() + 1)[:, block]  # (blocks, D)
-        rows = max(_CHUNK_VALUES // X.shape[1], 1024)
+        rows = max(_CHUNK_VALUES // X.shape[1], 1024, 4 * X.shape[1])
         self.chunks = [slice(start, start + rows) for start in range(0, len(X), rows)]
 
     @cached_property
     def X32(self) -> Array:
         return self.X.astype(np.float32)
 
-    def precision(self, W: Array, v: Array) -> "Precision":
-        """Form H and factor it."""
+    def precision(self, W: Array, v: Array, *, rough: bool = False) -> "Precision":
+        """Form H and factor it. `rough` allows single precision, where that saves time and loses little."""
         if self.grams is not None:
             return FunctionSpace(self, W, v)
-        root = np.sqrt(W)[:, None]
-        A = reduce(add, ((Y := self.X[rows] * root[rows]).T @ Y for rows in self.chunks))
+        n, D = self.X.shape
+        # Rounding must stay far below the prior's precision, which may be all that some directions have.
+        X = self.X32 if rough and n * D * D > 1e7 and W.sum() * D * v.max() < 1e5 else self.X
+        root, A = np.sqrt(W, dtype=X.dtype)[:, None], np.zeros((D, D))
+        for rows in self.chunks:
+            A += (Y := X[rows] * root[rows]).T @ Y
         return WeightSpace(self, A, v)
 
 

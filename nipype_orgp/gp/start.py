@@ -34,7 +34,7 @@ def starting_point(problem: Problem, counts: Indices) -> State:
     best = np.argmin(n * np.log(residual) + log_det)
 
     noise, variance = residual[best] / n, total / n
-    stretch = (1 - min((variance - noise) / variance**2, 0.95)) ** -0.5
+    stretch = (1 - min((variance - noise) / variance**2, 0.99)) ** -0.5
     v = ratios[best] * noise * (stretch / variance) ** 2
     # Start from below, or a first peak could be missed. A ridge that interpolates says little about v.
     highest = FIRST_CEILING if inputs.grams is None else FIRST_CEILING / 4

@@ -7,10 +7,11 @@ from scipy.stats import zscore
 from sklearn.metrics import log_loss
 
 from nipype_orgp import OrdinalGP
-from nipype_orgp.gp import compact, fit_posterior, rotate, solver, standardise_and_fit
+from nipype_orgp.gp import compact, fit_posterior, rotate, search, solver, standardise_and_fit
 from nipype_orgp.gp.estimator import NoSignalWarning
 from nipype_orgp.gp.laplace import Point
 from nipype_orgp.gp.likelihood import derivatives, edges, log_probability
+from nipype_orgp.gp.spaces import Inputs
 from tests.gp.literal import LiteralGP
 from tests.gp.simulated import ordinal_data
 
@@ -179,7 +180,37 @@ def passes(monkeypatch):
 def test_any_shape_and_signal_takes_few_passes(d, shift, passes):
     y = np.arange(120) % 4
     standardise_and_fit(np.random.default_rng(0).normal(size=(120, d)) + shift * y[:, None], y, 4)
-    assert 1 <= len(passes) <= 15
+    assert bool(shift) <= len(passes) <= 15
+
+
+def test_ending_at_no_signal_without_a_pass_changes_nothing(monkeypatch, passes):
+    X, y = ordinal_data(200, 20)
+    labels = [np.random.default_rng(seed).permutation(y) for seed in range(20)]
+    quick = [standardise_and_fit(X, each, 4, np.arange(20) % 2)[2] for each in labels]
+    fewer = len(passes)
+    monkeypatch.setattr(search, "_falls_from_zero", lambda state: False)
+    for fit, each in zip(quick, labels, strict=True):
+        full = standardise_and_fit(X, each, 4, np.arange(20) % 2)[2]
+        assert fit.weights == pytest.approx(full.weights, rel=1e-4, abs=1e-12)
+        assert fit.log_evidence == pytest.approx(full.log_evidence, abs=1e-5)
+    assert len(passes) > 2 * fewer
+
+
+def test_single_precision_in_a_large_fit_changes_nothing(monkeypatch):
+    X, y = ordinal_data(1200, 100)
+    X[:, 1] = X[:, 0]
+    rough, form = OrdinalGP().fit(X, y), Inputs.precision
+    monkeypatch.setattr(Inputs, "precision", lambda self, W, v, rough=False: form(self, W, v))
+    assert rough.predict_proba(X) == pytest.approx(OrdinalGP().fit(X, y).predict_proba(X), abs=1e-5)
+
+
+@pytest.mark.parametrize("d", [5, 200])
+def test_a_fit_of_separable_classes_leaves_no_trace_in_the_next(d):
+    y = np.arange(60) % 3
+    X = np.random.default_rng(0).normal(size=(60, d)) + 5 * y[:, None]
+    first = OrdinalGP().fit(X[:50], y[:50]).predict_proba(X)
+    OrdinalGP().fit(X[10:], y[10:])
+    assert OrdinalGP().fit(X[:50], y[:50]).predict_proba(X) == pytest.approx(first, abs=1e-12)
 
 
 @pytest.mark.parametrize(("n", "d"), [(3000, 8), (150, 400)])
