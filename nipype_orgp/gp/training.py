@@ -24,7 +24,8 @@ def fit_posterior(
     block 0's.
 
     `start` is a fit of the same columns, blocks and classes to nearly the same subjects. It leaves a trace
-    in the result, so it must not have seen anyone whom this fit is to be tested on.
+    in the result, so it must not have seen anyone whom this fit is to be tested on. It saves time only with
+    many subjects to a feature. A `tolerance` of 1e-3 leaves probabilities within about 0.005.
     """
     from .solver import solve
 
