@@ -5,5 +5,6 @@ from .errors import InputError as InputError
 from .gp.estimator import OrdinalGP as OrdinalGP
 from .maps import plot_weights as plot_weights
 from .model import load_model as load_model
+from .steps.compare import compare_evaluations as compare_evaluations
 
 __version__: str

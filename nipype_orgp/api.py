@@ -26,6 +26,8 @@ class StudyResults:
         The contents of metrics.json.
     predictions, all_predictions, fold_weights, excluded : DataFrame
         The contents of the .tsv files of those names.
+    trajectories : DataFrame or None
+        That of trajectories.tsv, if anyone has repeated scans.
     figures : dict of str to matplotlib.figure.Figure
         Such as "roc", "confusion" and "scores". They are drawn when first asked for.
     """
@@ -35,6 +37,7 @@ class StudyResults:
     all_predictions: pd.DataFrame
     fold_weights: pd.DataFrame
     excluded: pd.DataFrame
+    trajectories: pd.DataFrame | None
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:

@@ -19,6 +19,8 @@ FEATURE_SETS = ("paper", "available", "all")
 FAMILIES = {measure.family: name for name, measure in MEASURES.items()}
 SEGMENTERS = ("recon-all", "samseg")
 PAPER_CLASSES = ("CTL", "MCI-s", "MCI-c", "AD")
+#: The sheet's columns of times, as `orgp labels` writes them.
+FOLLOW_UP = ("months_followed", "months_to_conversion")
 #: The path of a table. Functions also take a DataFrame in its place.
 TableSource = Any
 
@@ -99,7 +101,7 @@ class Option(NamedTuple):
                 f"{self.flag} cannot be {value!r}.{hint(item, self.choices)} Choose from "
                 f"{listing(self.choices)}."
             )
-        if self.least is not None and not item >= self.least:
+        if self.least is not None and not self.least <= item < float("inf"):
             raise InputError(f"{self.flag} is {value}; it must be {self.least} or more.")
         return item
 
@@ -245,7 +247,7 @@ class Study(Selection, Sheets):
     def columns(self) -> list[str]:
         """The columns that these options name, which are therefore not read as features of the scans."""
         named = (self.id, self.session, self.label, *self.covariates, self.site, *self.predictors)
-        return [*filter(None, named), *self.ignore, "simulated"]
+        return [*filter(None, named), *self.ignore, "simulated", *FOLLOW_UP]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,6 +257,13 @@ class Training(Settings):
     seed: int = option(0, "Seed of every random draw.", "N", least=0)
     test: tuple[str, str] | None = option(
         None, "An independent test cohort, such as cohort=B. It is never trained on.", "COLUMN=VALUE"
+    )
+    horizons: tuple[float, ...] = option(
+        (12.0, 24.0, 36.0),
+        "The months at which the risk of conversion is given, if the sheet has months_followed and "
+        "months_to_conversion. Default: 12,24,36.",
+        "M,M,...",
+        least=1,
     )
 
     @property
@@ -275,6 +284,7 @@ class Evaluation(Training):
     )
     clinical: str | None = option(None, "A clinical measure to correlate with the score.", "COLUMN")
     group: str | None = option(None, "Hold out whole groups of this column, such as sites.", "COLUMN")
+    by: tuple[str, ...] = option((), "Also give the results in each subgroup of these columns.", "A,B,...")
     reference: str | None = option(
         None, "The class from which a held-out site is learned. Default: the first.", "CLASS"
     )
@@ -284,7 +294,7 @@ class Evaluation(Training):
 
     @property
     def columns(self) -> list[str]:
-        return [*filter(None, (self.clinical, self.group)), *super().columns]
+        return [*filter(None, (self.clinical, self.group)), *self.by, *super().columns]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,6 @@
 """What a column of numbers measures. Checks, maps and captions ask its Feature, and never parse its name."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from .atlas import ASEG, Limits, Region, load_atlas
@@ -62,7 +61,6 @@ class Feature(NamedTuple):
         name = f"{side}{region}_{MEASURES[measure].suffix}" + "_mm3" * (unit == "mm3")
         return cls(name, atlas, region, hemisphere, measure, unit)
 
-    @lru_cache(maxsize=16384)  # noqa: B019 (a Feature is a few shared strings)
     def standard(self, **changes: str) -> "Feature":
         """Return the same measure, or one with `changes`, under its standard name."""
         if not self.atlas:

@@ -31,6 +31,7 @@ for _command in (
     models.predict,
     models.adapt,
     results.evaluate,
+    results.compare,
     results.maps,
     images.segment,
     images.bids,

@@ -1,11 +1,11 @@
-"""The commands that make what goes into a paper: `evaluate` and `maps`."""
+"""The commands that make what goes into a paper: `evaluate`, `compare` and `maps`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..options import Drawing, Evaluation, Study
+from ..options import Drawing, Evaluation, Skipping, Study
 from . import options
 from .checks import check_folder
 
@@ -34,16 +34,39 @@ def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Eva
     click.echo(f"\nWrote the metrics and predictions in {out}")
 
 
+@click.command(short_help="Compare two evaluations of the same people.")
+@click.argument("first", type=options.FOLDER)
+@click.argument("second", type=options.FOLDER)
+@click.option("-o", "--out", type=options.NEW_FILE, help="Also write every figure here, as comparison.json.")
+@options.declared(Skipping)
+def compare(first: Path, second: Path, out: Path | None, skip_invalid: bool) -> None:
+    """Give FIRST's metrics less SECOND's, paired by person. Each is a folder from evaluate or run."""
+    from ..evaluation import comparison_summary
+    from ..steps.compare import compare_evaluations
+
+    click.echo(comparison_summary(compare_evaluations(first, second, out, skip_invalid=skip_invalid)))
+    if out:
+        click.echo(f"Wrote {out}")
+
+
 @click.command(short_help="Draw a model's weights on the brain.")
 @options.model
 @options.out_folder
 @click.option(
     "--fold-weights", type=options.FILE, help="An evaluation's fold_weights.tsv, to show stability."
 )
+@click.option(
+    "--metrics",
+    type=options.FILE,
+    help="That evaluation's metrics.json, for the pattern's intervals and p-values. Default: the one next to "
+    "--fold-weights.",
+)
 @options.declared(Drawing)
 def maps(model: Path, out: Path, **settings: Any) -> None:
     """Write MODEL's weights and activation pattern as figures, GIFTI, NIfTI and a table."""
     check_folder(out)
+    if (folds := settings["fold_weights"]) and folds.with_name("metrics.json").is_file():
+        settings["metrics"] = settings["metrics"] or folds.with_name("metrics.json")
     from ..steps.maps import export_maps
 
     export_maps(model, out, **settings)

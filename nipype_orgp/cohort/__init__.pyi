@@ -8,6 +8,7 @@ from .cohort import (
     names_by_block as names_by_block,
     names_in_role as names_in_role,
 )
+from .follow_up import FollowUp as FollowUp, read_follow_up as read_follow_up
 from .histories import label_visits as label_visits
 from .joining import (
     described as described,

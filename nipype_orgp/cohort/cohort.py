@@ -75,6 +75,8 @@ class Cohort:
     #: People with a scan whom the sheet does not list or label.
     unlisted: list[str] = field(default_factory=list)
     simulated: bool = False
+    #: Every visit of those who were scanned more than once.
+    repeated: "Cohort | None" = None
 
     @staticmethod
     def of(features: pd.DataFrame, sheet: pd.DataFrame, **options: Any) -> "Cohort":

@@ -19,8 +19,6 @@ from .cohort import Cohort, Variable
 
 Sources = Source | Iterable[Source]
 
-_ALWAYS_SHOWN = ("participant_id", "freesurfer_version", "flags")
-
 
 def read_features(*sources: Source, **options: Any) -> pd.DataFrame:
     """Read FreeSurfer's results as a table of features.
@@ -135,10 +133,9 @@ def _checked(
         faults = extraction.find_faults(
             derived, features, sizes, extraction.has_flag(flags, "small-icv"), head_size
         )
-    notes = {name: column.to_numpy() for name, column in scans.items()}
-    people, sessions, streams = (notes[key] for key in KEYS)
+    keys = scans[KEYS].to_numpy()
     excluded = [
-        Exclusion(people[row], "longitudinal run: " * (streams[row] == "long") + faults[row], sessions[row])
+        Exclusion(keys[row, 0], "longitudinal run: " * (keys[row, 2] == "long") + faults[row], keys[row, 1])
         for row in order
         if row in faults
     ]
@@ -147,19 +144,23 @@ def _checked(
     atlas = next((one.atlas for one in features if one.is_cortical), "dk")
     # The note is needed only where the columns alone would be read back as one block.
     by_family = extraction.in_blocks(features, by_family=False) != features
-    notes["flags"] = np.array(flags, dtype=object)
-    notes["atlas"] = np.full(len(scans), "" if atlas == "dk" else load_atlas(atlas).title, dtype=object)
-    notes["blocks"] = np.full(len(scans), extraction.BY_FAMILY * by_family, dtype=object)
-    shown = {
-        name: pd.Series(kept, dtype=object)
-        for name, kept in ((name, column[rows]) for name, column in notes.items())
-        if name in _ALWAYS_SHOWN or (kept != ("cross" if name == "stream" else "")).any()
-    }
+    notes = scans.assign(
+        flags=flags,
+        atlas="" if atlas == "dk" else load_atlas(atlas).title,
+        blocks=extraction.BY_FAMILY * by_family,
+    )
+    notes = notes.astype(object).iloc[rows].reset_index(drop=True)
+    blank = {"session_id": "", **dict.fromkeys(DESCRIPTORS[1:], ""), "stream": "cross"}
+    shown = [
+        name
+        for name in blank
+        if name in ("freesurfer_version", "flags") or (notes[name] != blank[name]).any()
+    ]
     columns = {
-        **{name: shown[name] for name in KEYS[:2] if name in shown},
+        **{name: notes[name] for name in KEYS[:2] if name in ("participant_id", *shown)},
         **{feature.name: derived[feature][rows] for feature in features},
         ICV.name: derived.icv[rows],
-        **{name: shown[name] for name in DESCRIPTORS if name in shown},
+        **{name: notes[name] for name in shown if name in DESCRIPTORS},
         **({} if carried is None else carried.iloc[rows].reset_index(drop=True)),
     }
     table = pd.DataFrame(columns)

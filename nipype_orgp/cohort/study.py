@@ -21,6 +21,7 @@ from .classes import define_classes, find_classes
 from .cohort import PREDICTORS, Cohort, Variable, names_by_block
 from .joining import join, read_sheets
 from .leaks import check_processing, refuse_disguises
+from .repeated_scans import repeated_scans
 from .roles import block_columns, check_roles, refuse_many_categories
 from .same_person import find_people
 from .scans import Sources, read_scans
@@ -115,7 +116,8 @@ def load_study(
     _check(cohort, vouched)
     _log_counts(cohort)
     X = cohort.table[scans.features].to_numpy(dtype=float)
-    return scans, replace(cohort, people=find_people(cohort.note("participant_id").tolist(), X, cohort.sheet))
+    people = find_people(cohort.note("participant_id").tolist(), X, cohort.sheet)
+    return scans, replace(cohort, people=people, repeated=repeated_scans(scans, cohort, sheet))
 
 
 def _resolve(sheet: Table, name: str) -> str:

@@ -54,6 +54,11 @@ def choose_baselines(
     return chosen
 
 
+def on_columns(columns: Array, blocks: Array) -> Classifier:
+    """Return the ordinal GP on some columns, which keep the priors that `blocks` gives them."""
+    return partial(_ordinal_gp_on, columns, np.unique(blocks[columns], return_inverse=True)[1])
+
+
 def ordinal_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> tuple[Array, Array]:
     """Fit the ordinal GP, and return the scores and the class probabilities of `new`."""
     posterior = fit_posterior(Z, stages, stages.max() + 1, blocks)
@@ -62,7 +67,7 @@ def ordinal_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> tup
 
 
 def _ordinal_gp_on(
-    columns: list[int] | slice, blocks: Array | None, Z: Array, stages: Array, new: Array
+    columns: Array | list[int] | slice, blocks: Array | None, Z: Array, stages: Array, new: Array
 ) -> Array:
     return ordinal_gp(blocks, Z[:, columns], stages, new[:, columns])[1]
 

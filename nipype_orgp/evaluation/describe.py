@@ -102,3 +102,14 @@ def _ks_test(first: pd.Series, second: pd.Series) -> Json:
 
     test = ks_2samp(first, second)
     return {"ks": test.statistic, "p": test.pvalue}
+
+
+def to_json(value: Any) -> Any:
+    """Return `value` in JSON's own types, with None for a number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value

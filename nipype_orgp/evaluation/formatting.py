@@ -2,7 +2,7 @@
 
 _MAX_DECIMALS = 6
 #: The value of a metric that means no effect, where an interval is read against one.
-_NULL_VALUES = {"auc": 0.5, "rho": 0.0}
+_NULL_VALUES = {"auc": 0.5, "c_index": 0.5, "rho": 0.0, "hazard_ratio": 1.0}
 
 
 def limit_decimals(limit: float, decimals: int, metric: str, difference: bool) -> int:

@@ -11,12 +11,15 @@ from ..errors import InputError
 from ..features import has_flag
 from ..gp import rotate
 from ..model import Design, Model, Pipeline, adapt_cohort, fit_cohort, fit_pipeline
+from ..model.risk import Risk
 from ..model.shares import has_icv, over_icv
+from .added_value import reduced_models
 from .baselines import (
     OVER_ICV,
     Classifier,
     choose_baselines,
     hippocampus_columns,
+    on_columns,
     ordinal_gp,
     sample_per_class,
 )
@@ -24,6 +27,8 @@ from .folds import Fold
 from .metrics import Array
 
 ORDINAL = "ordinal_gp"
+#: Among the probabilities, those of converting by each horizon.
+RISKS = "risks"
 
 
 class Scores(NamedTuple):
@@ -35,7 +40,7 @@ class Scores(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Scores"], stages: Array) -> "Scores":
-        """Stack the folds' rows, keeping the people of the trained classes."""
+        """Stack the folds' rows, without the people whose stage is -1."""
         people = np.concatenate([part.people for part in parts])
         keep = stages[people] >= 0
         return cls(
@@ -97,13 +102,20 @@ class FoldResult(NamedTuple):
     has_signal: bool
     scores: Scores
     refits: list[Scores]
+    risk: Risk | None
+    #: The scores of the held-out people's rows of `cohort.repeated`.
+    repeated: pd.Series
 
 
-def run_fold(cohort: Cohort, seed: int, task: Task, model: Model | None = None) -> FoldResult:
+def run_fold(
+    cohort: Cohort, seed: int, task: Task, model: Model | None = None, horizons: Sequence[float] = ()
+) -> FoldResult:
     """Fit the model as `orgp fit` would, unless it is given, then the baselines and the refits."""
     fold = task.fold
+    held = cohort.people[np.r_[fold.test, fold.controls]]
     try:
-        model = model or fit_cohort(cohort.take(fold.train), seed=seed)
+        # Besides `fold.train`, these are the people without a class, whom only the risks are fitted to.
+        model = model or fit_cohort(cohort.take(~np.isin(cohort.people, held)), seed=seed, horizons=horizons)
     except InputError as error:
         raise InputError(f"With the people of fold {task.number} held out: {error}") from error
     if len(fold.controls):
@@ -131,6 +143,9 @@ def run_fold(cohort: Cohort, seed: int, task: Task, model: Model | None = None) 
         seed,
         icv=paper is not None,
     )
+    baselines |= {
+        name: on_columns(one.columns, layout.priors) for name, one in reduced_models(layout).items()
+    }
     of_paper = None if paper is None else features(fit_fold(paper, fold), paper)
     models = FoldModels(fold, cohort.stages, Z, new, layout.priors, baselines, of_paper)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
@@ -140,7 +155,16 @@ def run_fold(cohort: Cohort, seed: int, task: Task, model: Model | None = None) 
         model.has_signal,
         models.with_baselines(predictions["orchid"].to_numpy(), P),
         [models.refit_on_half(seed, refit) for refit in range(task.refits)],
+        model.risk,
+        _score_repeated(model, cohort.repeated, predictions["participant_id"]),
     )
+
+
+def _score_repeated(model: Model, repeated: Cohort | None, people: pd.Series) -> pd.Series:
+    if repeated is None:
+        return pd.Series(dtype=float)
+    rows = np.flatnonzero(repeated.table["participant_id"].isin(people))
+    return pd.Series(model.pipeline.score(model.design(repeated.take(rows)))[0], rows)
 
 
 def fit_fold(design: Design, fold: Fold) -> Pipeline:

@@ -8,7 +8,7 @@ from a random half of them: halves of a sample differ from it as much as it diff
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -20,7 +20,8 @@ from .score_intervals import Z_95, Interval, wilson
 RESAMPLES = 500
 REFITS = 10
 _CELLS = 2_000_000  # of weights held at once
-_PROPORTIONS = {"sensitivity", "specificity", "balanced_accuracy", "auc", "brier"}
+_PROPORTIONS = {"sensitivity", "specificity", "balanced_accuracy", "auc", "c_index", "brier"}
+_UNBOUNDED = {"bias", "log_hazard_ratio"}
 #: A sample that overstates a weak signal also makes the fits overconfident, which moves these metrics twice.
 #: Their training part is multiplied by a factor that simulated studies with a weak signal needed.
 _LOSSES, _LOSS_FACTOR = {"log_loss", "balanced_log_loss", "brier"}, 3
@@ -47,7 +48,21 @@ def estimate(
 
     `smallest` is the size of the smallest class. An interval is extended to contain its metric's `minimum`.
     """
-    values, *refitted = (scorer(one, np.ones((len(one.people), 1))) for one in (scores, *refits))
+    refitted = [scorer(one, np.ones((len(one.people), 1))) for one in refits]
+    return estimate_given(scorer, scores, refitted, groups, smallest, minimum, rng)
+
+
+def estimate_given(
+    scorer: Scorer,
+    scores: Scores,
+    refitted: Sequence[Metrics],
+    groups: Array | None,
+    smallest: int,
+    minimum: Mapping[tuple[str, ...], Interval],
+    rng: np.random.Generator,
+) -> dict[tuple[str, ...], Estimate]:
+    """Like `estimate`, from the metrics of the refits."""
+    values = scorer(scores, np.ones((len(scores.people), 1)))
     test = _resampled_variance(scorer, scores, scores.people, rng)
     if groups is not None:
         # A few groups say little about their own spread, so people's variance is the floor.
@@ -65,6 +80,16 @@ def estimate(
             low, high = np.fmin(low, minimum[path][0]), np.fmax(high, minimum[path][1])
         estimates[path] = Estimate(value, low, high)
     return estimates
+
+
+def insert(result: dict[str, Any], estimates: Mapping[tuple[str, ...], Estimate]) -> None:
+    """Put each value at its path in `result`, and its interval next to it."""
+    for path, (value, *ends) in estimates.items():
+        section = result
+        for key in path[:-1]:
+            section = section.setdefault(key, {})
+        section[path[-1]] = value
+        section[f"{path[-1]}_ci"] = ends if np.isfinite(ends).all() else None
 
 
 def method(*, refitted: bool, grouped: bool) -> str:
@@ -100,7 +125,7 @@ def _variance(parts: Sequence[Array]) -> float:
 
 def _limits(path: tuple[str, ...], value: float, half_width: float, smallest: float) -> Interval:
     """Lay out value +/- half_width on a scale that respects the metric's bounds and skew."""
-    if "difference" in path:
+    if "difference" in path or path[-1] in _UNBOUNDED:
         return value - half_width, value + half_width
     if path[-1] in _PROPORTIONS:
         if 0 < value < 1 and half_width > 1e-9:

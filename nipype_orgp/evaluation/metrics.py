@@ -59,6 +59,12 @@ def brier(stages: Array, P: Array, split: int, W: Array) -> Array:
     return class_mean((sides(P, split)[1] - (stages >= split)) ** 2, stages, W)
 
 
+def bias(stages: Array, P: Array, split: int, W: Array) -> Array:
+    """The mean disease-like probability less the truth. At equal class priors, it needs every class."""
+    gap = class_mean(sides(P, split)[1] - (stages >= split), stages, W)
+    return gap if len(np.unique(stages)) == P.shape[1] else gap * np.nan
+
+
 def confusion(true: Array, predicted: Array, size: int) -> Array:
     """Count each pair of codes; rows are true."""
     return np.bincount(true * size + predicted, minlength=size * size).reshape(size, size)
@@ -67,28 +73,28 @@ def confusion(true: Array, predicted: Array, size: int) -> Array:
 def mean(values: Array, W: Array, among: Array | None = None) -> Array:
     """The weighted mean of `values`, over the rows that `among` marks."""
     counted = np.ones(len(values)) if among is None else among.astype(float)
-    return _ratio((values * counted) @ W, counted @ W)
+    return ratio((values * counted) @ W, counted @ W)
 
 
 def class_mean(values: Array, stages: Array, W: Array) -> Array:
     """The mean over classes of each class's weighted mean."""
     member = (np.unique(stages)[:, None] == stages).astype(float)
-    return _ratio(_ratio((member * values) @ W, member @ W).sum(axis=0), len(member))
+    return ratio(ratio((member * values) @ W, member @ W).sum(axis=0), len(member))
 
 
 def auc(negative: Array, positive: Array, W_negative: Array, W_positive: Array) -> Array:
     """P(a positive scores above a negative), with ties as a half."""
-    wins = np.einsum("ij,ij->j", _weight_below(positive, negative, W_negative), W_positive)
-    return _ratio(wins, W_negative.sum(axis=0) * W_positive.sum(axis=0))
+    wins = np.einsum("ij,ij->j", weight_below(positive, negative, W_negative), W_positive)
+    return ratio(wins, W_negative.sum(axis=0) * W_positive.sum(axis=0))
 
 
 def spearman(x: Array, y: Array, W: Array) -> Array:
     """The correlation of the ranks, with ties at their mean rank."""
-    a, b = (_weight_below(values, values, W) - W.sum(axis=0) / 2 for values in (x, y))
-    return _ratio((W * a * b).sum(axis=0), np.sqrt((W * a * a).sum(axis=0) * (W * b * b).sum(axis=0)))
+    a, b = (weight_below(values, values, W) - W.sum(axis=0) / 2 for values in (x, y))
+    return ratio((W * a * b).sum(axis=0), np.sqrt((W * a * a).sum(axis=0) * (W * b * b).sum(axis=0)))
 
 
-def _weight_below(points: Array, values: Array, W: Array) -> Array:
+def weight_below(points: Array, values: Array, W: Array) -> Array:
     """For each point, the weight of the values below it plus half the weight of those equal to it."""
     order = np.argsort(values)
     running = np.zeros((len(values) + 1, W.shape[1]))
@@ -97,6 +103,6 @@ def _weight_below(points: Array, values: Array, W: Array) -> Array:
     return (running[below] + running[up_to]) / 2
 
 
-def _ratio(top: Array, bottom: Array | int) -> Array:
+def ratio(top: Array, bottom: Array | int) -> Array:
     with np.errstate(invalid="ignore"):
         return top / bottom

@@ -1,7 +1,7 @@
 """One design's held-out scores, gathered into its section of metrics.json."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from . import describe, metrics
 from .baselines import TITLES
 from .describe import Json
 from .heldout import ORDINAL, Scores
-from .intervals import Estimate, estimate
+from .intervals import Estimate, estimate, insert
 from .metrics import Array, Metrics
 from .score_intervals import Interval, score_intervals
 
 #: With fewer people than this in a class, resampling says too little about a difference between models.
-_TINY_CLASS = 10
+TINY_CLASS = 10
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,15 @@ class GroundTruth:
         stages, ordinal = self.stages[scores.people], scores.probabilities[ORDINAL]
         found = self._model_metrics(ORDINAL, stages, ordinal, W)
         found["calibration", "brier"] = metrics.brier(stages, ordinal, self.split, W)
+        found["calibration", "bias"] = metrics.bias(stages, ordinal, self.split, W)
         if self.clinical is not None:
             known = np.isfinite(values := self.clinical[scores.people])
             found["clinical", "rho"] = metrics.spearman(scores.orchid[known], values[known], W[known])
         for name, P in scores.probabilities.items():
             if name != ORDINAL:
                 for path, baseline in self._model_metrics(name, stages, P, W).items():
-                    found["baselines", name, *path] = baseline
-                    found["baselines", name, "difference", *path] = found[path] - baseline
+                    found[_section(name), name, *path] = baseline
+                    found[_section(name), name, "difference", *path] = found[path] - baseline
         return found
 
     def estimate(
@@ -47,23 +48,29 @@ class GroundTruth:
         """Return every metric with its 95% interval."""
         counts = np.bincount(self.stages[np.unique(scores.people)], minlength=len(self.classes))
         smallest = min(counts[counts > 0], default=1)
-        minimum = self._minimum_intervals(scores, counts)
+        minimum = self.minimum_intervals(scores, counts)
         return estimate(self.evaluate, scores, refits, groups, smallest, minimum, rng)
 
-    def _minimum_intervals(self, scores: Scores, counts: Array) -> dict[tuple[str, ...], Interval]:
+    def difference_margins(self, counts: Array) -> dict[tuple[str, ...], float]:
+        """Models that agree on a few people may still differ by as much as a perfect result may be wrong."""
+        if not ((counts > 0) & (counts < TINY_CLASS)).any():
+            return {}
+        stages = np.flatnonzero(counts)
+        perfect = score_intervals(stages, np.eye(len(counts))[stages], self.split, counts)
+        return {path: 1 - low for path, (low, _) in perfect.items()}
+
+    def minimum_intervals(self, scores: Scores, counts: Array) -> dict[tuple[str, ...], Interval]:
+        """Return what each interval must contain, given the number of people in each class."""
         stages = self.stages[scores.people]
         values = self.evaluate(scores, np.ones((len(stages), 1)))
-        # Models that agree on a few people may still differ by as much as a perfect result may be wrong.
-        tiny = ((counts > 0) & (counts < _TINY_CLASS)).any()
-        perfect = score_intervals(stages, np.eye(len(counts))[stages], self.split, counts)
+        margins = self.difference_margins(counts)
         minimum = {}
         for name, P in scores.probabilities.items():
-            prefix = () if name == ORDINAL else ("baselines", name)
+            prefix = () if name == ORDINAL else (_section(name), name)
             for path, interval in score_intervals(stages, P, self.split, counts).items():
                 minimum[*prefix, *path] = interval
-                if tiny and (key := (*prefix, "difference", *path)) in values:
-                    half_width = 1 - perfect[path][0]
-                    minimum[key] = values[key][0] - half_width, values[key][0] + half_width
+                if margins and (key := (*prefix, "difference", *path)) in values:
+                    minimum[key] = values[key][0] - margins[path], values[key][0] + margins[path]
         return minimum
 
     def _model_metrics(self, name: str, stages: Array, P: Array, W: Array) -> Metrics:
@@ -89,20 +96,28 @@ def compute_metrics(
         **models.pop(ORDINAL),
         "calibration": describe.calibration(stages, scores.probabilities[ORDINAL], truth.split),
         "clinical": None if truth.clinical is None else {"n": np.isfinite(truth.clinical[people]).sum()},
-        "baselines": {
-            name: {"title": TITLES[name], **tables, "difference": {"ordinal": tables["ordinal"] and {}}}
-            for name, tables in models.items()
-        },
+        "baselines": {},
+        "added_value": {},
     }
-    for path, (value, *ends) in truth.estimate(scores, refits, groups, rng).items():
-        section = result
-        for key in path[:-1]:
-            section = section.setdefault(key, {})
-        section[path[-1]] = value
-        section[f"{path[-1]}_ci"] = ends if np.isfinite(ends).all() else None
+    for name, tables in models.items():
+        difference = {"ordinal": tables["ordinal"] and {}}
+        result[_section(name)][name] = {"title": TITLES.get(name), **tables, "difference": difference}
+    insert(result, truth.estimate(scores, refits, groups, rng))
     if clinical := result["clinical"]:
         clinical["p"] = describe.correlation_p(clinical["rho"], clinical["n"])
     return result
+
+
+def refit_metrics(truth: GroundTruth, refits: Sequence[Scores]) -> dict[str, list[float]]:
+    """Return each metric of the ordinal GP in each refit, which `orgp compare` needs for its intervals."""
+    alone, everyone = replace(truth, clinical=None), truth.stages >= 0
+    found = [alone.evaluate(one.of(everyone), np.ones((len(one.people), 1))) for one in refits]
+    return {".".join(path): [one[path][0] for one in found] for path in (found[0] if found else ())}
+
+
+def _section(name: str) -> str:
+    """Where a model other than the ordinal GP goes in metrics.json."""
+    return "baselines" if name in TITLES else "added_value"
 
 
 def _tables(truth: GroundTruth, name: str, stages: Array, P: Array, counts: Array) -> Json:

@@ -3,27 +3,32 @@
 import logging
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..cohort import Cohort
+from ..cohort import Cohort, read_follow_up
 from ..errors import Exclusion, InputError
 from ..limits import check_limit
-from ..model import Design, Model
-from ..options import Evaluation
+from ..model import Design, Layout, Model
+from ..options import FOLLOW_UP, Evaluation
 from . import describe, intervals
+from .added_value import reduced_models
 from .baselines import hippocampus_columns
+from .conversion import conversion_metrics, scores_at_risk
 from .describe import Json
 from .heldout import Scores, Task, run_fold
 from .parallel import run_tasks
 from .permutation import permutation_test
 from .plans import Plan, plan_cross_validation, plan_independent, validate_test_cohort
-from .result import GroundTruth, compute_metrics
+from .regions import region_metrics
+from .result import GroundTruth, compute_metrics, refit_metrics
 from .saved_model import fit_training_set
 from .selection import clinical_values, training_rows
+from .subgroups import metrics_of, subgroup_metrics, subgroups_of
+from .trajectories import trajectory_metrics, trajectory_table
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +44,15 @@ class Results(NamedTuple):
     all_predictions: pd.DataFrame
     fold_weights: pd.DataFrame
     excluded: list[Exclusion]
+    #: None if nobody has repeated scans.
+    trajectories: pd.DataFrame | None = None
 
 
 class _Run(NamedTuple):
     result: Json
     predictions: pd.DataFrame
     fold_weights: pd.DataFrame
+    trajectories: pd.DataFrame | None
     notes: list[str]
 
 
@@ -61,8 +69,14 @@ def evaluate(
     if evaluation.clinical is not None:
         clinical_values(cohort, evaluation.clinical, minimum=3)
     training = training_rows(cohort, evaluation)
+    subgroups_of(cohort, evaluation)  # which refuses a wrong column before the long work
 
     notes = []
+    if read_follow_up(cohort) is None and (found := cohort.sheet.find(*FOLLOW_UP)):
+        notes.append(
+            f"The sheet has {found}, but time to conversion needs both {' and '.join(FOLLOW_UP)}. "
+            "`orgp labels` writes them."
+        )
     if evaluation.test is None:
         design, plan = "cross_validation", plan_cross_validation("Cross-validation", cohort, evaluation)
     else:
@@ -100,17 +114,21 @@ def evaluate(
         "split": cohort.classes[split],
         "simulated": cohort.simulated,
         **runs[design].result,
+        "regions": region_metrics(
+            cohort.take(~np.isin(cohort.people, cohort.people[~training])), evaluation.seed, evaluation.nprocs
+        ),
         "settings": _settings(cohort, evaluation, split),
         "cohort": _cohort_counts(cohort, training),
         "notes": notes,
         "designs": {name: run.result for name, run in runs.items()},
     }
     return Results(
-        _to_json(metrics),
+        describe.to_json(metrics),
         runs[design].predictions,
         pd.concat([run.predictions.assign(design=name) for name, run in runs.items()], ignore_index=True),
         runs.get("cross_validation", runs[design]).fold_weights,
         cohort.excluded,
+        runs[design].trajectories,
     )
 
 
@@ -135,17 +153,23 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         for number, fold in enumerate(folds, 1)
         if len(fold.test)
     ]
-    fold_results = run_tasks(
-        partial(run_fold, cohort, evaluation.seed, model=plan.model), tasks, plan.title, evaluation.nprocs
-    )
+    work = partial(run_fold, cohort, evaluation.seed, model=plan.model, horizons=evaluation.horizons)
+    fold_results = run_tasks(work, tasks, plan.title, evaluation.nprocs)
 
     clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
+    times = read_follow_up(cohort)
+    known = {
+        "clinical": clinical,
+        "months_at_risk": times and times.months,
+        "converted": times and np.where(times.at_risk, times.converted, np.nan),
+        "cluster": plan.resampled,
+    }
     predictions = pd.concat(
         done.predictions.assign(
             label=cohort.labels[task.fold.test],
             fold=task.number,
             repeat=task.repeat,
-            **({} if clinical is None else {"clinical": clinical[task.fold.test]}),
+            **{name: values[task.fold.test] for name, values in known.items() if values is not None},
         )
         for task, done in zip(tasks, fold_results, strict=True)
     ).sort_values(["repeat", "participant_id"], ignore_index=True)
@@ -159,7 +183,9 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
     refits = [Scores.join(folds, cohort.stages) for folds in reruns]
     resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
     truth = GroundTruth(cohort.classes, split, cohort.stages, clinical)
-    result = {
+    trajectories = trajectory_table(cohort, [done.repeated for done in fold_results])
+    by = subgroups_of(cohort, evaluation)
+    result: Json = {
         "title": plan.title,
         "folds": scheme.n_folds,
         "repeats": len(plan.repeats),
@@ -173,7 +199,26 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
             **_apart(plan, truth, scores, refits, evaluation.seed),
         },
         "permutation": None,
+        "subgroups": subgroup_metrics(by, truth, scores, refits, plan.resampled, evaluation.seed),
+        "refits": refit_metrics(truth, refits),
+        "conversion": None,
+        "trajectories": trajectory_metrics(trajectories, cohort),
     }
+    reduced = reduced_models(Layout(cohort.feature_types))
+    for name, one in reduced.items():
+        result["added_value"][name] |= {"title": one.title, "blocks": one.blocks}
+    if times is not None:
+        at_risk, rescored, withheld = scores_at_risk(fold_results, times)
+        result["conversion"], result["refits"]["conversion.c_index"] = conversion_metrics(
+            times,
+            sorted(set(evaluation.horizons)),
+            at_risk,
+            rescored,
+            groups=plan.resampled,
+            titles={name: one.title for name, one in reduced.items()},
+            withheld=withheld,
+            rng=np.random.default_rng(resampling),
+        )
     if result["clinical"]:
         result["clinical"]["column"] = evaluation.clinical
     if permutations and result["n"]:
@@ -194,7 +239,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         )
     if no_signal := sum(not done.has_signal for done in fold_results):
         notes.append(f"{no_signal} of {len(fold_results)} fits found no signal in the features.")
-    return _Run(result, predictions, weights, notes)
+    return _Run(result, predictions, weights, trajectories, notes)
 
 
 def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores], seed: int) -> Json:
@@ -203,9 +248,7 @@ def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores],
     results: Json = {"unadapted_only": None, "others_only": None}
     for name, members in zip(results, (unadapted, ~unadapted), strict=True):
         if unadapted.any() and members[scores.people].any():
-            own, *reruns = (one.of(members) for one in (scores, *refits))
-            metrics = compute_metrics(truth, own, reruns, plan.resampled, np.random.default_rng(seed))
-            results[name] = {key: metrics[key] for key in ("n", "counts", "ordinal", "contrasts")}
+            results[name] = metrics_of(members, truth, scores, refits, plan.resampled, seed)
     return results
 
 
@@ -240,14 +283,3 @@ def _cohort_counts(cohort: Cohort, training: np.ndarray) -> Json:
         "unlisted": cohort.unlisted,
         "absent": cohort.absent,
     }
-
-
-def _to_json(value: Any) -> Any:
-    """Return `value` in JSON's own types, with None for a number that is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _to_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_to_json(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -12,6 +12,6 @@ def fit_training_set(cohort: Cohort, training: Training) -> Model:
     """Train on everyone outside the `--test` cohort, and tell the user what they should know of the fit."""
     tested = cohort.people[~training_rows(cohort, training)]
     people = cohort.take(~np.isin(cohort.people, tested))
-    model = fit_cohort(people, seed=training.seed)
+    model = fit_cohort(people, seed=training.seed, horizons=training.horizons)
     note_fit(model, people)
     return model

@@ -1,20 +1,59 @@
 """The results of an evaluation as plain-text tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
+from ..errors import listing
 from .formatting import limit_decimals, p_value
 
 Json = Mapping[str, Any]
+_BRACKETS = "Brackets hold 95% intervals."
 
 
 def summary(metrics: Json) -> str:
     """Return the results tables for the contents of a metrics.json."""
     blocks = ["These data are simulated."] if metrics["simulated"] else []
     blocks += ["\n".join(_design(result)) for result in metrics["designs"].values()]
-    if metrics["baselines"]:
-        blocks.append("\n".join(_baselines(metrics)))
-    return "\n\n".join([*blocks, "Brackets hold 95% intervals."])
+    sections = {
+        "baselines": lambda: _differences("Ordinal GP minus each baseline", metrics["baselines"], metrics),
+        "added_value": lambda: _differences("All blocks minus fewer", metrics["added_value"], metrics),
+        "subgroups": lambda: _subgroups(metrics),
+        "conversion": lambda: _conversion(metrics["conversion"]),
+        "trajectories": lambda: _trajectories(metrics["trajectories"]),
+        "regions": lambda: _regions(metrics["regions"]["features"]),
+    }
+    blocks += ["\n".join(lines()) for key, lines in sections.items() if metrics.get(key)]
+    return "\n\n".join([*blocks, _BRACKETS])
+
+
+def comparison_summary(comparison: Json) -> str:
+    """Return the table for what `compare_evaluations` returns."""
+    shown: dict[str, tuple[str, ...]] = {
+        f"{title}: {name}": ("contrasts", contrast, key)
+        for contrast, title in comparison["titles"].items()
+        for key, name in (("balanced_accuracy", "balanced accuracy"), ("auc", "AUC"))
+    }
+    if len(comparison["classes"]) > 2:
+        shown["all classes: balanced accuracy"] = ("ordinal", "balanced_accuracy")
+    shown["balanced log loss (lower is better)"] = ("ordinal", "balanced_log_loss")
+    if "conversion" in comparison["difference"]:
+        shown["time to conversion: concordance"] = ("conversion", "c_index")
+    rows = [["", "A", "B", "A minus B"]]
+    for title, (*path, key) in shown.items():
+        a, b, difference = (
+            reduce(getitem, path, comparison[side]) for side in ("first", "second", "difference")
+        )
+        rows.append(
+            [title, _number(a[key]), _number(b[key]), _with_interval(difference, key, difference=True)]
+        )
+    lines = ["These data are simulated."] * comparison["simulated"]
+    lines += [f"{letter}: {name}" for letter, name in zip("AB", comparison["names"], strict=True)]
+    lines.append(f"Paired over {comparison['n']:,} people")
+    if left_out := comparison["left_out"]:
+        lines[-1] += f", without {len(left_out):,} who are in only one: {listing(left_out, 4)}"
+    return "\n".join([*lines, *_aligned(rows), "", _BRACKETS])
 
 
 def _design(result: Json) -> Iterator[str]:
@@ -51,16 +90,73 @@ def _design(result: Json) -> Iterator[str]:
         yield f"  Permutation test: {p_value(test['p'])} (balanced accuracy of {every}; {how})"
 
 
-def _baselines(metrics: Json) -> Iterator[str]:
-    yield f"Ordinal GP minus each baseline ({metrics['title']})"
+def _differences(heading: str, others: Json, metrics: Json) -> Iterator[str]:
+    yield f"{heading} ({metrics['title']})"
     shown = {metrics["contrasts"][name]["title"]: name for name in ("all", "boundary")}
     for title, name in shown.items():
         rows = [[title, "balanced accuracy", "AUC"]]
-        for baseline in metrics["baselines"].values():
+        for baseline in others.values():
             section = baseline["difference"]["contrasts"][name]
             cells = [_with_interval(section, key, difference=True) for key in ("balanced_accuracy", "auc")]
             rows.append([f"  {baseline['title']}", *cells])
         yield from _aligned(rows)
+
+
+def _subgroups(metrics: Json) -> Iterator[str]:
+    yield f"Subgroups ({metrics['contrasts']['all']['title']})"
+    rows = [["", "n", "balanced accuracy", "AUC", "calibration bias"]]
+    for column, levels in metrics["subgroups"].items():
+        for level, one in levels.items():
+            cells = [_with_interval(one["contrasts"]["all"], key) for key in ("balanced_accuracy", "auc")]
+            bias = _with_interval(one["calibration"], "bias", difference=True)
+            rows.append([f"{column}: {level}" + " *" * one["small"], str(one["n"]), *cells, bias])
+    yield from _aligned(rows)
+    if any(one["small"] for levels in metrics["subgroups"].values() for one in levels.values()):
+        yield "  * Small: some class has fewer than 10 people."
+
+
+def _conversion(result: Json) -> Iterator[str]:
+    yield f"Time to conversion ({result['n']:,} at risk, {result['events']:,} converted; death is censoring)"
+    if result["unknown"]:
+        yield f"  {result['unknown']:,} more with MCI have no months_followed."
+    if result["withheld"]:
+        yield f"  Withheld. {result['withheld']}"
+        return
+    yield f"  Concordance: {_with_interval(result, 'c_index')}"
+    for one in result["added_value"].values():
+        yield f"    minus that of the model {one['title'].replace('MRI alone', 'of MRI alone')}: " + (
+            _with_interval(one["difference"], "c_index", difference=True)
+        )
+    yield f"  Hazard ratio per SD of the score: {_with_interval(result, 'hazard_ratio')}"
+    rows = [["months", "converted", "AUC", "observed risk", "mean predicted risk"]]
+    for one in result["horizons"]:
+        predicted = _number((one["calibration"] or {}).get("predicted"))
+        cells = [_with_interval(one, key) for key in ("auc", "observed")]
+        rows.append([f"{one['months']:g}", str(one["events"]), *cells, predicted])
+    yield from _aligned(rows)
+    for one in result["horizons"]:
+        if why := one["withheld"] or one["risk_withheld"]:
+            yield f"  n/a: {why}"
+
+
+def _trajectories(result: Json) -> Iterator[str]:
+    yield f"Repeated scans ({result['scans']:,} of {result['n']:,} people)"
+    rows = [["", "n", "first score", "slope per year"]]
+    for label, one in result["groups"].items():
+        rows.append(
+            [label, str(one["n"]), _number(one["start"]), _with_interval(one, "slope", difference=True)]
+        )
+    yield from _aligned(rows)
+    if result["left_out"]:
+        yield f"  {result['left_out']:,} more lack a time or a covariate, or are from another scanner."
+
+
+def _regions(features: Json) -> Iterator[str]:
+    related = [name for name, one in features.items() if one["pattern_p"] < 0.05]
+    related.sort(key=lambda name: -abs(features[name]["pattern"]))
+    yield f"Features related to the class (family-wise p < 0.05): {len(related):,} of {len(features):,}"
+    if related:
+        yield f"  {listing(related, 3)}"
 
 
 def _number(value: float | None, signed: bool = False, decimals: int = 2) -> str:

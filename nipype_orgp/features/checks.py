@@ -63,13 +63,9 @@ def _impossible(derived: Derived, sizes: Mapping[Feature, Array]) -> Iterator[Fa
                 usual = value / relative[row] if relative[row] else feature.typical / TYPICAL_ICV**is_fraction
                 yield (
                     row,
-                    f"{feature.place} cannot be {_round(value, 3)} {unit} "
-                    f"(about {_round(usual, 2)} is usual); check the units",
+                    f"{feature.place} cannot be {value:.3g} {unit} (about {usual:.2g} is usual); "
+                    "check the units",
                 )
-
-
-def _round(value: float, digits: int) -> str:
-    return np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
 def _gaps(derived: Derived, features: Sequence[Feature], skip: set[int]) -> Iterator[Fault]:

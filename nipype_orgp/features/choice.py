@@ -208,8 +208,7 @@ def _why(derived: Derived, lacking: Sequence[Feature]) -> str:
     if any(one.hemisphere and derived.has_column(one.standard(hemisphere="")) for one in lacking):
         return "Left and right are averaged there. "
     unread = {one.measure for one in map(feature_named, derived.measured.unread) if one and one.atlas}
-    has_some = not {one.measure for one in lacking}.isdisjoint(one.measure for one in derived.measured.values)
-    if not has_some and (others := [MEASURES[name] for name in MEASURES if name in unread]):
+    if others := [MEASURES[name] for name in MEASURES if name in unread]:
         families = ",".join(one.family for one in others)
         return f"It holds {listing(f'{one.title}s' for one in others)}, which --features {families} takes. "
     if not any(one.atlas for one in derived.measured.values):

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from ..atlases import FRACTION, Feature, atlas_features
 from ..readers.measurements import Array
@@ -78,20 +77,15 @@ def add_flags(earlier: list[str], raised: Mapping[str, np.ndarray]) -> list[str]
 
 def has_flag(flags: Iterable[str], *names: str) -> np.ndarray:
     """Mark the scans that carry any of these flags."""
-    flags = _as_list(flags)
-    hits = {joined for joined in set(flags) if not set(names).isdisjoint(joined.split(";"))}
-    return np.fromiter(map(hits.__contains__, flags), bool, len(flags))
+    return np.array(
+        [bool(joined) and not set(names).isdisjoint(joined.split(";")) for joined in flags], dtype=bool
+    )
 
 
 def note_flags(flags: Iterable[str]) -> None:
     """Tell the user how many scans carry each flag."""
-    if counts := Counter(name for joined in _as_list(flags) if joined for name in joined.split(";")):
+    if counts := Counter(name for joined in flags if joined for name in joined.split(";")):
         logger.warning("Flagged, and kept: %s.", ", ".join(f"{name} ({n:,})" for name, n in counts.items()))
-
-
-def _as_list(flags: Iterable[str]) -> list[str]:
-    # Iterating over a Series of text is twenty times slower.
-    return flags.tolist() if isinstance(flags, pd.Series) else list(flags)
 
 
 def _asymmetric(left: Array, right: Array, most: float) -> np.ndarray:

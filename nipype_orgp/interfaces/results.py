@@ -50,9 +50,34 @@ def evaluation_outputs(folder: Path) -> dict[str, Path]:
     return {"evaluation_dir": folder, "metrics_file": folder / "metrics.json", **tables}
 
 
+class _CompareInputs(specs.SkippingInputs):
+    first_dir = InputFolder(mandatory=True, desc="an evaluation_dir from ORGPEvaluate")
+    second_dir = InputFolder(mandatory=True, desc="another, of the same people")
+    out_file = specs.out_name("comparison.json")
+
+
+class _CompareOutputs(TraitedSpec):
+    comparison_file = File(exists=True, desc="both sets of metrics, and the first's less the second's")
+
+
+class ORGPCompare(Step):
+    """Compare two evaluations of the same people, as `orgp compare` does."""
+
+    input_spec = _CompareInputs
+    output_spec = _CompareOutputs
+
+    def _run_step(self, given: dict[str, Any], folder: Path) -> dict[str, Any]:
+        from ..steps.compare import compare_evaluations
+
+        out = folder / given["out_file"]
+        compare_evaluations(given["first_dir"], given["second_dir"], out, skip_invalid=given["skip_invalid"])
+        return {"comparison_file": out}
+
+
 class _MapsInputs(specs.DrawingInputs):
     model_file = specs.ModelFile(mandatory=True, desc="a trained model, or oasis1")
     fold_weights_file = InputFile(desc="from ORGPEvaluate, to show each weight's stability")
+    metrics_file = InputFile(desc="from ORGPEvaluate, for the pattern's intervals and p-values")
     out_dir = specs.out_name("maps")
 
 
@@ -77,6 +102,7 @@ class WeightMaps(Step):
             given["model_file"],
             out,
             fold_weights=given.get("fold_weights_file"),
+            metrics=given.get("metrics_file"),
             **specs.options_in(Drawing, given),
         )
         return {

@@ -12,7 +12,7 @@ from .base import InputFile, InputPath, Step
 from .results import EvaluateOutputs, ReportInputs, StudyReport, evaluation_outputs
 
 # Only these, so that other folds or another seed do not make the node read again.
-_NamedColumns: Any = specs.declared(Evaluation, only=("clinical", "group", "test"))
+_NamedColumns: Any = specs.declared(Evaluation, only=("clinical", "group", "by", "test"))
 
 
 class _ReadInputs(
@@ -98,9 +98,7 @@ class EvaluateCohort(Step):
         from ..steps.evaluate import write_results
 
         evaluation, model = specs.settings_of(Evaluation, given), load_model(given["model_file"])
-        results = evaluate(
-            _cohort(given), evaluation, skip_invalid=given.get("skip_invalid", False), model=model
-        )
+        results = evaluate(_cohort(given), evaluation, skip_invalid=given["skip_invalid"], model=model)
         (out := folder / "evaluation").mkdir()
         write_results(results, out)
         return evaluation_outputs(out)

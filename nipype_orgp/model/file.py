@@ -22,6 +22,7 @@ from .migration import Json, from_format_1
 from .model import Model
 from .pipeline import Pipeline
 from .ranges import Range
+from .risk import Horizon, Risk
 from .sites import Harmoniser, Prior
 
 logger = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ FORMAT = "nipype-orgp model"
 FORMAT_VERSION = 2
 _MIGRATIONS = {1: from_format_1}
 #: The only whole numbers of a model file are under these keys.
-_COUNTS = ("class_counts", "seed", "adapted_sites")
+_COUNTS = ("class_counts", "seed", "adapted_sites", "n", "events")
 _REMEDY = "Use the file as `orgp fit` wrote it, or fit the model again."
 
 
@@ -64,6 +65,7 @@ def model_text(model: Model) -> str:
         "preprocessing": {"head_size": model.layout.head_size, **steps},
         **{key: _plain(getattr(model, key)) for key in ("pattern", "pattern_of", "score_sd")},
         "score_quantiles": _plain(model.quantiles),
+        "risk": _plain(model.risk),
     }
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _checksum(contents), **contents}
     lines = (f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items())
@@ -172,6 +174,8 @@ def _model(contents: Json) -> Model:
         names, prior = tuple(sites.pop("names")), Prior(*sites.pop("prior"))
         steps["harmoniser"] = Harmoniser(names=names, prior=prior, **_arrays(sites))
     kind = ExactPosterior if "covariance" in posterior else CompactPosterior
+    if risk := contents["risk"]:
+        risk = Risk(**risk | {"horizons": tuple(Horizon(**one) for one in risk["horizons"])})
     return Model(
         classes=tuple(contents["classes"]),
         layout=Layout(tuple(Feature(**one) for one in contents["features"]), head_size),
@@ -179,5 +183,6 @@ def _model(contents: Json) -> Model:
         ranges={name: Range(*known) for name, known in contents["ranges"].items()},
         pipeline=Pipeline(**steps, posterior=kind(**_arrays(posterior))),
         quantiles=np.array(contents["score_quantiles"], dtype=float),
+        risk=risk,
         **_arrays({key: contents[key] for key in ("pattern", "pattern_of", "score_sd", "provenance")}),
     )

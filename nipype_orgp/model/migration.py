@@ -59,6 +59,7 @@ def from_format_1(old: Json) -> Json:
             ).tolist(),
         },
         "pattern_of": "",
+        "risk": None,
     }
 
 

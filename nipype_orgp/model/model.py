@@ -32,6 +32,7 @@ from .design import Design, Layout
 from .pipeline import Pipeline
 from .ranges import Range
 from .reference import QUANTILES, class_range
+from .risk import Risk
 from .validation import WITHHELD, exclude_extrapolated, exclude_unscorable, model_flags, note_batch
 
 logger = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class Model:
         The edges between the stages, on the scale of the score.
     reference : DataFrame
         Each class's quantiles of the out-of-fold score.
+    risk : Risk or None
+        If the training sheet had times to conversion: its `horizons`, and which are `withheld` and why.
     """
 
     classes: tuple[str, ...]
@@ -70,6 +73,7 @@ class Model:
     score_sd: float
     quantiles: Array  # (classes, QUANTILES) of out-of-fold scores
     provenance: dict[str, Any]
+    risk: Risk | None = None
 
     def __repr__(self) -> str:
         trained = f"{self.class_counts.sum()} {'simulated ' * self.simulated}people"
@@ -147,7 +151,7 @@ class Model:
         Returns
         -------
         DataFrame
-            The columns of predictions.tsv. A class or probability that is withheld is NaN.
+            The columns of predictions.tsv. A class, probability or risk that is withheld is NaN.
 
         Examples
         --------
@@ -282,6 +286,7 @@ class Model:
                 **{f"p_{name}": column for name, column in zip(self.classes, P.T, strict=True)},
                 "class_low": names[low],
                 "class_high": names[high],
+                **(dict(zip(self.risk.columns, self.risk.predict(mean).T, strict=True)) if self.risk else {}),
                 "flags": add_flags(cohort.note("flags").tolist(), model_flags(self, cohort, Z)),
             }
         )
@@ -298,6 +303,7 @@ class Model:
         note_flags(predictions["flags"])
         note_batch(self, cohort)
         compared = ["predicted", "class_low", "class_high", *(f"p_{name}" for name in self.classes)]
+        compared += self.risk.columns if self.risk else []
         for flag, meaning in WITHHELD.items():
             if (rows := has_flag(predictions["flags"], flag)).any():
                 predictions.loc[rows, compared] = np.nan

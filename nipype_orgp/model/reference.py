@@ -31,9 +31,8 @@ def stratified_folds(
     return folds
 
 
-def score_quantiles(design: Design, in_sample: Array, seed: int) -> Array:
+def score_quantiles(design: Design, scores: Array) -> Array:
     """Return the QUANTILES of each class's out-of-fold scores, shape (classes, 99); NaN for a tiny class."""
-    scores = _out_of_fold_scores(design, seed, in_sample)
     by_class = (scores[design.stages == stage] for stage in range(len(design.classes)))
     return np.array([_smoothed_quantiles(own) for own in by_class])
 
@@ -69,7 +68,7 @@ def class_range(
     return inside.argmax(axis=1), len(counts) - 1 - inside[:, ::-1].argmax(axis=1)
 
 
-def _out_of_fold_scores(design: Design, seed: int, fallback: Array) -> Array:
+def out_of_fold_scores(design: Design, seed: int, fallback: Array) -> Array:
     """Score each subject without them. Someone whom a class or a site cannot spare keeps `fallback`."""
     folds = stratified_folds(design.stages, _REFERENCE_FOLDS, np.random.default_rng(seed), design.people)
     scores = fallback.copy()

@@ -90,6 +90,21 @@ class ExactPosterior(_Posterior):
     basis: Matrix | None
 
 
+class Horizon(_Part):
+    months: Positive
+    hazard: Positive | None
+    withheld: str
+
+
+class Risk(_Part):
+    n: int
+    events: int
+    horizons: list[Horizon] = Field(min_length=1)
+    mean: float
+    sd: Positive
+    slope: float = Field(ge=-10, le=10)
+
+
 class Provenance(_Part):
     versions: dict[str, str]
     freesurfer_versions: list[str]
@@ -115,6 +130,7 @@ class Contents(_Part):
     pattern_of: Literal["", "icv", "mm3"]
     score_sd: float = Field(ge=0)
     score_quantiles: list[list[float | None]]
+    risk: Risk | None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,6 +1,8 @@
 """Fit a model to keep: the pipeline, its activation pattern and its reference scores."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,25 +10,28 @@ import pandas as pd
 import scipy
 
 from .. import __version__
-from ..cohort import Cohort, described
+from ..cohort import Cohort, described, read_follow_up
 from ..errors import InputError, listing
-from ..features import has_flag
 from ..freesurfer.programs import major_version
 from ..gp import Array, better_order
 from ..limits import FEWEST_PEOPLE
 from .design import Design
 from .model import Model
-from .pipeline import fit_adjustment, fit_pipeline, slopes_on
+from .pattern import measurements_of
+from .pipeline import fit_pipeline
 from .ranges import Range
-from .reference import score_quantiles
-from .shares import has_icv, in_own_units, over_icv
+from .reference import out_of_fold_scores, score_quantiles
+from .risk import Risk, fit_risk
 
 logger = logging.getLogger(__name__)
 
 
-def fit_cohort(cohort: Cohort, *, seed: int = 0) -> Model:
-    """Train on everyone in `cohort` who has a stage. `seed` draws the folds of the reference scores."""
-    cohort = cohort.take(cohort.stages >= 0)
+def fit_cohort(everyone: Cohort, *, seed: int = 0, horizons: Sequence[float] = ()) -> Model:
+    """Train on everyone who has a stage. `seed` draws the folds of the reference scores.
+
+    If the sheet has times to conversion, the model also gives the risk of it at each of `horizons`.
+    """
+    cohort = everyone.take(everyone.stages >= 0)
     if empty := [name for stage, name in enumerate(cohort.classes) if stage not in cohort.stages]:
         raise InputError(f"The training set has nobody in {listing(empty)}. Leave it out of --order.")
     # A predictor's levels are features, which every fold must share.
@@ -36,21 +41,23 @@ def fit_cohort(cohort: Cohort, *, seed: int = 0) -> Model:
     design = Design.of(cohort, variables=variables)
     pipeline = fit_pipeline(design)
     f = pipeline.transform(design) @ pipeline.posterior.coef
-    pattern, pattern_of = _pattern(cohort, design, f) if design.layout.shares else (pipeline.loadings, "")
+    measured = measurements_of(cohort, design)
+    out_of_fold = out_of_fold_scores(design, seed, f + pipeline.posterior.weights[-1])
     numbers = [one.name for one in variables if one.levels is None]
     numbers += [one.name for one in cohort.feature_types if one.of_scan and not one.atlas]
-    return Model(
+    model = Model(
         classes=cohort.classes,
         layout=design.layout,
         variables=variables,
         ranges={name: Range.of(cohort.table[name].to_numpy()) for name in numbers},
         pipeline=pipeline,
-        pattern=pattern,
-        pattern_of=pattern_of,
+        pattern=measured.pattern(f) if measured.unit else pipeline.loadings,
+        pattern_of=measured.unit,
         score_sd=float(f.std()),
-        quantiles=score_quantiles(design, f + pipeline.posterior.weights[-1], seed),
+        quantiles=score_quantiles(design, out_of_fold),
         provenance=_provenance(cohort, seed),
     )
+    return replace(model, risk=_fit_risk(model, everyone, out_of_fold, horizons))
 
 
 def note_fit(model: Model, cohort: Cohort) -> None:
@@ -79,6 +86,8 @@ def note_fit(model: Model, cohort: Cohort) -> None:
             "nothing. Check that the labels belong to these scans.",
             cohort.label,
         )
+    for months, reason in model.risk.withheld.items() if model.risk else ():
+        logger.warning("The model gives no risk of converting by %g months. %s", months, reason)
     if (better := better_order(model.pipeline.transform(model.design(cohort)), cohort.stages)) is not None:
         logger.warning(
             "The features contradict the order %s: they fit %s, or its reverse, far better. Check --order.",
@@ -86,17 +95,13 @@ def note_fit(model: Model, cohort: Cohort) -> None:
         )
 
 
-def _pattern(cohort: Cohort, design: Design, f: Array) -> tuple[Array, str]:
-    """A spared region's share rises as the rest shrinks, so the pattern is of the measurements themselves."""
-    sound = ~has_flag(cohort.note("flags"), "small-icv", "impossible-icv")
-    sound &= np.isfinite(design.icv) | np.isnan(design.icv).all()
-    if has_icv(design) and sound.mean() > 0.25:
-        measured, name = over_icv(design, sound), "icv"
-    else:
-        measured, name, sound = in_own_units(design), "mm3", np.ones(len(f), dtype=bool)
-    X = fit_adjustment(measured)[-1][sound]
-    sd = X.std(axis=0)
-    return slopes_on(f[sound], X) / np.where(sd > 1e-10 * np.abs(X.mean(axis=0)), sd, np.inf), name
+def _fit_risk(model: Model, everyone: Cohort, out_of_fold: Array, horizons: Sequence[float]) -> Risk | None:
+    """Those at risk who have no class were not trained on, so the model itself scores them."""
+    if not horizons or (times := read_follow_up(everyone)) is None:
+        return None
+    scores = model.pipeline.score(model.design(everyone))[0]
+    scores[everyone.stages >= 0] = out_of_fold
+    return fit_risk(scores[times.at_risk], times.take(times.at_risk), horizons, has_signal=model.has_signal)
 
 
 def _provenance(cohort: Cohort, seed: int) -> dict[str, Any]:

@@ -54,8 +54,7 @@ def read_columns(
             gaps.setdefault(names[row], []).append(([feature], f"its {column} {fault}"))
         if known := found.get(column):
             may_be_empty = bool(known.atlas) and known.limits.possible[0] == 0
-            for code in _MISSING_CODES[may_be_empty:]:
-                values[values == code] = np.nan
+            values[np.isin(values, _MISSING_CODES[may_be_empty:])] = np.nan
         return values
 
     read = {column: numbers(column, feature) for column, feature in wanted.items()}

@@ -19,8 +19,8 @@ def read(table: Table, request: Request) -> Measurements:
     def text(name: str, default: str = "") -> list[str]:
         return [cell or default for cell in table.text(name)] if table.find(name) else [default] * len(table)
 
-    sessions = table.cells[column].tolist() if (column := table.find("session_id")) else text("session_id")
-    names = list(map(ScanName, table.ids.tolist(), sessions, text("stream", "cross")))
+    sessions = table.cells[column] if (column := table.find("session_id")) else text("session_id")
+    names = list(map(ScanName, table.ids, sessions, text("stream", "cross")))
     # `orgp features`, which always writes the ICV, leaves the atlas out if it is Desikan-Killiany.
     unstated = "dk" if table.find("icv") and claims(table) else None
     atlases = {atlas_named(title) if title else unstated for title in set(text("atlas"))}

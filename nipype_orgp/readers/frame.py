@@ -1,15 +1,13 @@
 """Features in a DataFrame: what `read_features` returns, and its way back in."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from ..atlases import feature_named
 from ..errors import InputError, listing
 from ..tables import Table, as_table
-from ..tables.names import id_rank, person_columns
+from ..tables.names import id_rank
 from .columns import TEXT_COLUMNS
 
 
@@ -69,15 +67,4 @@ def is_mri(name: str) -> bool:
 
 
 def frame_table(frame: pd.DataFrame) -> Table:
-    frame = with_ids(frame)
-    # MRI measures that are floats already need no look at their cells, unless a second table is alongside.
-    is_single = len(person_columns(list(frame))) == 1
-    floats = [name for name, kind in frame.dtypes.items() if is_single and kind == "f8" and is_mri(name)]
-    if not floats or np.isinf(numbers := frame[floats].to_numpy()).any():
-        return as_table(frame, "the features", keep_text=TEXT_COLUMNS)
-    table = as_table(frame.drop(columns=floats), "the features", keep_text=TEXT_COLUMNS)
-    cells = pd.concat([table.cells, pd.DataFrame(numbers, columns=floats, copy=False)], axis=1)
-    places = {name.strip(): place for place, name in enumerate(frame)}
-    header = [*table.header, *(name.strip() for name in floats)]
-    order = np.argsort([places[name] for name in header], kind="stable")
-    return replace(table, cells=cells.iloc[:, order], header=tuple(header[place] for place in order))
+    return as_table(with_ids(frame), "the features", keep_text=TEXT_COLUMNS)

@@ -11,6 +11,8 @@ from ..tables import write_excluded, write_table
 from .outputs import note_excluded
 from .reading import read_study
 
+TRAJECTORIES_FILE = "trajectories.tsv"
+
 
 def evaluate_study(
     sources: Sequence[PathLike],
@@ -44,17 +46,21 @@ def evaluate_study(
     inputs = [*sources, *study.files]
     check_targets([Path(out_dir, name) for name in EVALUATION_FILES], inputs)
     _, cohort = read_study(sources, study, evaluation, excluded_file)
+    if cohort.repeated is not None:
+        check_targets([Path(out_dir, TRAJECTORIES_FILE)], inputs)
     # Staged first, so that a folder that cannot be written to is found before the long work.
-    with staged(out_dir, inputs=inputs) as folder:
+    with staged(out_dir, inputs=inputs, remove=[Path(out_dir, TRAJECTORIES_FILE)]) as folder:
         write_results(evaluate(cohort, evaluation, skip_invalid=study.skip_invalid), folder)
     return Path(out_dir)
 
 
 def write_results(results: Results, folder: Path) -> None:
-    """Write EVALUATION_FILES."""
+    """Write EVALUATION_FILES, and the trajectories if there are any."""
     write_table(results.predictions, folder / "predictions.tsv")
     write_table(results.all_predictions, folder / "all_predictions.tsv")
     write_table(results.fold_weights, folder / "fold_weights.tsv")
+    if results.trajectories is not None:
+        write_table(results.trajectories, folder / TRAJECTORIES_FILE)
     write_excluded(results.excluded, folder / EXCLUDED_FILE)
     note_excluded(results.excluded, EXCLUDED_FILE)
     text = json.dumps(results.metrics, indent=1, allow_nan=False)

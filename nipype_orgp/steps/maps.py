@@ -3,10 +3,13 @@
 import json
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import nibabel as nib
+import numpy as np
+import pandas as pd
 
 from ..atlases import MEASURES
 from ..errors import InputError, listing
@@ -20,10 +23,12 @@ from ..maps.projection import gifti, in_volume, surface_images, volume_images
 from ..maps.weights import KINDS, Weights, as_weights
 from ..output import PathLike, staged
 from ..tables import write_table
+from .metrics_file import read_metrics
 from .outputs import check_maps
 
 log = logging.getLogger(__name__)
 
+_REGION_COLUMNS = ["pattern_low", "pattern_high", "pattern_p"]
 _ENTITIES = {name: "" if name == USUAL else f"_meas-{one.suffix}" for name, one in MEASURES.items()}
 #: What one model writes and another may not, so that it would be taken for the new one's.
 _OPTIONAL_FILES = {
@@ -38,6 +43,7 @@ def export_maps(
     out_dir: PathLike,
     *,
     fold_weights: PathLike | None = None,
+    metrics: PathLike | None = None,
     formats: Sequence[str] = ("png",),
     volume: PathLike | None = None,
     annot: Sequence[PathLike] | None = None,
@@ -49,6 +55,8 @@ def export_maps(
     model_file, out_dir : path
     fold_weights : path, optional
         An evaluation's fold_weights.tsv, to show each weight's stability.
+    metrics : path, optional
+        Its metrics.json, for the pattern's intervals and p-values.
     formats : sequence of {"png", "pdf", "svg"}
         The figures' formats; PNG is always written.
     volume, annot : optional
@@ -69,9 +77,11 @@ def export_maps(
         raise InputError(
             f"Figures cannot be written as {listing(sorted(unknown))}. Choose from {listing(FORMATS)}."
         )
-    inputs = [model_file, fold_weights, volume, *(annot or ())]
+    inputs = [model_file, fold_weights, metrics, volume, *(annot or ())]
     check_maps(out_dir, asked, inputs)
     weights = as_weights(model_file, fold_weights)
+    if metrics is not None:
+        weights = _with_regions(weights, metrics)
     placement = weights.placement(volume, annot)
 
     with staged(out_dir, inputs=inputs, remove=[out_dir / name for name in _OPTIONAL_FILES]) as folder:
@@ -93,6 +103,21 @@ def export_maps(
     if placement.unshown:
         log.info("Not on the atlas, so in ranking.png alone: %s.", listing(placement.unshown))
     return out_dir
+
+
+def _with_regions(weights: Weights, metrics: PathLike) -> Weights:
+    """Add the pattern's intervals and p-values, if the evaluation is of this very model."""
+    features = (read_metrics(metrics).get("regions") or {}).get("features", {})
+    regions = pd.DataFrame.from_dict(features, orient="index", dtype=float)
+    regions = regions.reindex(index=weights.table.index, columns=["pattern", *_REGION_COLUMNS])
+    if np.allclose(regions["pattern"], weights.table["pattern"], rtol=1e-3, atol=1e-4):
+        return replace(weights, table=weights.table.join(regions[_REGION_COLUMNS]))
+    log.warning(
+        "%s is not of this model, so the pattern gets no intervals or p-values. Evaluate the same study with "
+        "the same options.",
+        metrics,
+    )
+    return weights
 
 
 def _write_images(

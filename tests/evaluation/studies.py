@@ -3,6 +3,7 @@
 import numpy as np
 
 from nipype_orgp.demo import simulate_people
+from nipype_orgp.demo.people import simulate_groups
 from nipype_orgp.evaluation import evaluate
 from nipype_orgp.options import PAPER_CLASSES, Evaluation
 from tests import support
@@ -24,6 +25,20 @@ FEATURES = [
 def people(n=160, seed=0):
     features, sheet = simulate_people(n, seed)
     return features[FEATURES].copy(), sheet.astype({"group": object, "site": object})
+
+
+def followed_people(n=300, seed=0):
+    """The paper's classes, and people with MCI who are censored or convert late. Visits are half-yearly."""
+    rng = np.random.default_rng(seed)
+    names = ["CTL", "MCI-s", "censored", "MCI-c24", "MCI-c", "AD"]
+    groups = rng.choice(names, n, p=[0.2, 0.25, 0.05, 0.15, 0.15, 0.2])
+    features, sheet = simulate_groups(groups, np.full(n, "A"), rng)
+    later = 6 * rng.integers(2, size=n)
+    conversion = np.select([groups == "MCI-c", groups == "MCI-c24"], [6 + later, 18 + later], np.nan)
+    followed = np.where(groups == "censored", 6, np.fmax(conversion, 6 * rng.integers(2, 6, size=n)))
+    followed = np.where(np.isin(groups, ["CTL", "AD"]), np.nan, followed)
+    sheet = sheet.drop(columns="severity").assign(months_to_conversion=conversion, months_followed=followed)
+    return features[FEATURES].copy(), sheet
 
 
 def cohort_of(features, sheet, *, order=PAPER_CLASSES, **study):

@@ -1,0 +1,51 @@
+"""Every visit of the people in a study who were scanned more than once. Only one is ever trained on."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..tables import Table
+from .cohort import Cohort
+from .joining import join
+from .scan_order import scan_visits
+from .timeline import visit_years
+
+logger = logging.getLogger(__name__)
+
+
+def repeated_scans(scans: Cohort, cohort: Cohort, sheet: Table) -> Cohort | None:
+    """Return those of `scans`, under the IDs that they have in `cohort`, with their `years` from the first.
+
+    Covariates and sites are those of each visit. Features that are not of the scan keep their values at the
+    labelled visit, so that a change in the score is a change in the scan.
+    """
+    if len(scans) == len(cohort):
+        return None
+    visits = scan_visits(scans.table)
+    person = dict(zip(visits["name"], visits["person"], strict=True))
+    labelled = cohort.table.set_index(cohort.table["participant_id"].map(person))
+    labelled = labelled[~labelled.index.duplicated()]
+    rows = visits["person"].isin(labelled.index) & (
+        visits.groupby("person")["visit"].transform("nunique") > 1
+    )
+    if not rows.any():
+        return None
+    theirs = replace(scans.take(rows.to_numpy()), excluded=[])
+    try:
+        theirs = join(theirs, [one for one in cohort.variables if not one.block], sheet, {})
+        years = visit_years(theirs.table, sheet)
+    except InputError as error:
+        logger.warning("Repeated scans get no yearly slopes. %s", error)
+        return None
+    first = labelled.loc[theirs.table["participant_id"].map(person)].reset_index(drop=True)
+    kept = ["participant_id", *(one.name for one in cohort.variables if one.block)]
+    table = theirs.table.assign(years=years, **{name: first[name] for name in kept})
+    theirs = replace(theirs, table=table, feature_types=cohort.feature_types, variables=cohort.variables)
+    if cohort.site:
+        other = ~table[cohort.site].isin(cohort.table[cohort.site])
+    else:
+        other = theirs.note("program") != replace(theirs, table=first).note("program")
+    reasons = dict.fromkeys(np.flatnonzero(other).tolist(), "is from a scanner or program new to the model")
+    return theirs.without(reasons | dict.fromkeys(np.flatnonzero(years.isna()).tolist(), "has no time"))

@@ -1,0 +1,132 @@
+"""Which features are related to the class: an interval for the pattern, and a family-wise p-value."""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..cohort import Cohort
+from ..errors import InputError
+from ..model import Design, fit_pipeline
+from ..model.covariates import least_squares
+from ..model.pattern import Measurements, measurements_of
+from ..model.shares import correct_head_size, fit_offsets
+from .baselines import sample_per_class
+from .describe import Json
+from .metrics import Array
+from .parallel import run_tasks
+
+REFITS = 30
+PERMUTATIONS = 1_999
+_CELLS = 2_000_000  # of shuffled labels held at once
+METHOD = (
+    f"The pattern's 95% intervals use the variance of each feature's correlation with the score over "
+    f"{REFITS} refits of the whole model, on random halves of the training set. Each feature was tested "
+    "for a trend over the classes, given covariates and site, against the largest feature's statistic in "
+    f"{PERMUTATIONS:,} permutations within site, which controls the family-wise error."
+)
+
+
+def region_metrics(training: Cohort, seed: int, nprocs: int | None) -> Json:
+    """Return the `regions` section, for the model of everyone in `training` who has a stage."""
+    people = training.take(training.stages >= 0)
+    design = Design.of(people)
+    measured = measurements_of(people, design)
+    pattern, low, high = pattern_interval(design, measured, seed, nprocs)
+    p = family_wise_p(measured.design.take(measured.sound), np.random.default_rng([seed, 3]))
+    columns = {"pattern": pattern, "pattern_low": low, "pattern_high": high, "pattern_p": p}
+    return {
+        "n": len(people),
+        "permutations": PERMUTATIONS,
+        "refits": REFITS,
+        "method": METHOD,
+        "features": {
+            name: {key: values[j] for key, values in columns.items()}
+            for j, name in enumerate(people.features)
+        },
+    }
+
+
+def pattern_interval(
+    design: Design, measured: Measurements, seed: int, nprocs: int | None
+) -> tuple[Array, Array, Array]:
+    """Return the pattern and the ends of its 95% interval.
+
+    The pattern is corr(x_j, f) / sd(f). The second factor is the same for all features and only says how far
+    the fit was shrunk, so the interval is that of the correlation, in the units of this fit.
+    """
+    f = _scores(design)
+    pattern = measured.pattern(f)
+    halves = run_tasks(
+        partial(_refit, design, measured, seed), range(REFITS), "Refitting the pattern", nprocs
+    )
+    z = np.array([_fisher(one) for one in halves if one is not None])
+    if len(z) < 3 or not pattern.any():
+        return pattern, pattern * np.nan, pattern * np.nan
+    half_width = stdtrit(len(z) - 1, 0.975) * z.std(axis=0, ddof=1)
+    sd = f[measured.sound].std()
+    low, high = (np.tanh(_fisher(pattern * sd) + side * half_width) / sd for side in (-1, 1))
+    return pattern, np.minimum(low, pattern), np.maximum(high, pattern)
+
+
+def family_wise_p(design: Design, rng: np.random.Generator, permutations: int = PERMUTATIONS) -> Array:
+    """Test each feature's partial correlation with the stage, by the largest over features under permutation.
+
+    What covariates and sites leave of the stage is shuffled, and cleared of them again (Smith's method, in
+    Winkler et al., 2014). People change places only within a site, and with those who have the same blocks.
+    """
+    X = correct_head_size(design, fit_offsets(design))
+    known = np.isfinite(X)
+    sites = np.zeros(len(X)) if design.sites is None else design.sites
+    lacks = ~known[:, np.unique(design.layout.blocks, return_index=True)[1]]
+    _, strata, sizes = np.unique(np.c_[sites, lacks], axis=0, return_inverse=True, return_counts=True)
+    order, starts = np.argsort(strata, kind="stable"), np.r_[0, sizes.cumsum()[:-1]]
+
+    def centred(values: Array) -> Array:
+        return values - np.repeat(np.add.reduceat(values, starts) / sizes[:, None], sizes, axis=0)
+
+    terms = centred(design.covariates[order])
+
+    def residuals(values: Array, terms: Array = terms) -> Array:
+        return values - terms @ least_squares(terms, values) if terms.size else values
+
+    raw = np.where(known, X, 0)[order]
+    Y = centred(raw)
+    for block in np.unique(design.layout.blocks):
+        columns = np.flatnonzero(design.layout.blocks == block)
+        Y[:, columns] = residuals(Y[:, columns], terms * known[order, columns[0], None])
+    Y = _unit_length(Y, raw)
+    stages = design.stages[order, None].astype(float)
+    stage = _unit_length(residuals(centred(stages)), stages)
+    observed, largest = np.abs(Y.T @ stage)[:, 0], []
+    for batch in np.array_split(range(permutations), min(permutations, 1 + permutations * len(Y) // _CELLS)):
+        copies = np.split(np.tile(stage.T, (len(batch), 1)), starts[1:], axis=1)
+        shuffled = np.hstack([rng.permuted(part, axis=1) for part in copies]).T
+        largest.append(np.abs(Y.T @ _unit_length(residuals(shuffled), shuffled)).max(axis=0))
+    return (1 + (np.concatenate(largest) >= observed[:, None] - 1e-12).sum(axis=1)) / (1 + permutations)
+
+
+def _unit_length(residuals: Array, values: Array) -> Array:
+    """Scale each column to length 1, or to 0 if it is only the rounding error of `values`."""
+    length = np.linalg.norm(residuals, axis=0)
+    return residuals / np.where(length > 1e-9 * np.linalg.norm(values, axis=0), length, np.inf)
+
+
+def _scores(design: Design) -> Array:
+    pipeline = fit_pipeline(design)
+    return pipeline.transform(design) @ pipeline.posterior.coef
+
+
+def _refit(design: Design, measured: Measurements, seed: int, refit: int) -> Array | None:
+    """Each feature's correlation with the score of a model of half of each class, if one can be fitted."""
+    half = sample_per_class(design.stages, np.random.default_rng([seed, refit, 2]).random(len(design.X)), 0.5)
+    with suppress(InputError):
+        f, own = _scores(design.take(half)), measured.take(half)
+        # A fit that is shrunk to nothing still has a direction.
+        return own.pattern(f / max(f[own.sound].std(), 1e-300))
+    return None
+
+
+def _fisher(r: Array) -> Array:
+    return np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12))

@@ -1,0 +1,42 @@
+"""The activation pattern (Haufe et al., 2014): how each measurement goes with the score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cohort import Cohort
+from ..features import has_flag
+from ..gp import Array
+from .design import Design
+from .pipeline import fit_adjustment, slopes_on
+from .shares import has_icv, in_own_units, over_icv
+
+
+class Measurements(NamedTuple):
+    """What a pattern is of. A spared region's share rises as the rest shrinks, so it is never the shares."""
+
+    design: Design
+    #: The scans that count.
+    sound: np.ndarray
+    #: What the shares became: "icv" for volumes over the ICV, "mm3", or "" if there are none.
+    unit: str
+
+    def take(self, rows: np.ndarray) -> "Measurements":
+        return Measurements(self.design.take(rows), self.sound[rows], self.unit)
+
+    def pattern(self, f: Array) -> Array:
+        """Return cov(z_j, f) / var(f), where z is standardised after allowing for sites and covariates."""
+        X = fit_adjustment(self.design)[-1][self.sound]
+        sd = X.std(axis=0)
+        return slopes_on(f[self.sound], X) / np.where(sd > 1e-10 * np.abs(X.mean(axis=0)), sd, np.inf)
+
+
+def measurements_of(cohort: Cohort, design: Design) -> Measurements:
+    everyone = np.ones(len(cohort), dtype=bool)
+    if not design.layout.shares:
+        return Measurements(design, everyone, "")
+    sound = ~has_flag(cohort.note("flags"), "small-icv", "impossible-icv")
+    sound &= np.isfinite(design.icv) | np.isnan(design.icv).all()
+    if has_icv(design) and sound.mean() > 0.25:
+        return Measurements(over_icv(design, sound), sound, "icv")
+    return Measurements(in_own_units(design), everyone, "mm3")

@@ -1,0 +1,72 @@
+"""Repeated scans: yearly slopes by person and by group."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import linregress, t
+
+from nipype_orgp.evaluation import summary
+from nipype_orgp.model.slopes import yearly_slopes
+from nipype_orgp.options import Evaluation, Study
+from nipype_orgp.steps.evaluate import evaluate_study
+
+from .studies import people, run
+
+FEATURES, SHEET = people(120)
+
+
+def visits():
+    """Everyone but ten at 0, 12 and 24 months. Only the cortex of those with AD thins."""
+    rng, thinning = np.random.default_rng(0), FEATURES.columns[:6]
+    frames = [FEATURES.assign(session_id="bl")]
+    for year in (1, 2):
+        later = FEATURES[10:] * rng.normal(1, 0.005, FEATURES[10:].shape)
+        later.loc[SHEET["group"] == "AD", thinning] -= 0.08 * year
+        frames.append(later.assign(session_id=f"m{12 * year}"))
+    return pd.concat(frames).reset_index()
+
+
+def test_slopes_are_least_squares_within_one_stream():
+    scans = pd.DataFrame(
+        {
+            "years": [0, 1, 2.5, 0, 1, 0, 1, 0, np.nan],
+            "orchid": [0, 0.4, 0.7, 5, 9, 1, 2, 1, 3],
+            "stream": ["cross"] * 5 + ["long"] * 2 + ["cross"] * 2,
+        }
+    )
+    found = yearly_slopes(scans, pd.Series(list("aaabbbbcc")))
+    line = linregress(scans["years"][:3], scans["orchid"][:3])
+    half = t.ppf(0.975, 1) * line.stderr
+    np.testing.assert_allclose(found.iloc[0], [line.slope, line.slope - half, line.slope + half])
+    np.testing.assert_array_equal(found["slope"][3:], [np.nan, np.nan, 1, 1, np.nan, np.nan])
+    assert found["slope_low"][3:].isna().all()
+
+
+def test_later_scans_are_scored_by_the_model_that_their_person_was_held_out_from():
+    results = run(visits(), SHEET, study={"covariates": ["age"], "predictors": ["mmse_12m"]})
+    table, found = results.trajectories, results.metrics["trajectories"]
+    assert (found["n"], found["scans"]) == (110, 330) and set(table["years"]) == {0, 1, 2}
+    np.testing.assert_allclose(table["orchid"][table["years"] == 0], results.predictions["orchid"][10:])
+    stable, declining = found["groups"]["CTL"], found["groups"]["AD"]
+    assert stable["slope_ci"][0] < 0 < stable["slope_ci"][1] < declining["slope_ci"][0]
+    assert declining["slope"] == pytest.approx(table["slope"][table["label"] == "AD"].mean())
+    assert declining["by_year"][2]["score"] == pytest.approx(declining["start"] + 2 * declining["slope"])
+    assert "slope per year" in summary(results.metrics)
+    plain = run(FEATURES, SHEET, study={"covariates": ["age"], "predictors": ["mmse_12m"]})
+    assert (
+        plain.metrics["trajectories"] is None and plain.metrics["contrasts"] == results.metrics["contrasts"]
+    )
+
+
+def test_scans_without_a_time_give_no_slopes():
+    scans = visits().replace({"session_id": {"bl": "ses-1", "m12": "ses-2", "m24": "ses-3"}})
+    assert run(scans, SHEET).metrics["trajectories"] is None
+
+
+def test_the_table_is_written_only_with_repeated_scans(tmp_path):
+    SHEET.to_csv(tmp_path / "sheet.csv")
+    study = Study(participants=tmp_path / "sheet.csv", features="all")
+    for scans, exists in ((visits(), True), (FEATURES.reset_index(), False)):
+        scans.to_csv(tmp_path / "scans.csv", index=False)
+        out = evaluate_study([tmp_path / "scans.csv"], study, tmp_path / "out", Evaluation(folds=2, nprocs=1))
+        assert (out / "trajectories.tsv").exists() == exists
