@@ -16,7 +16,9 @@ from .joining import (
     read_labels as read_labels,
     read_sheets as read_sheets,
 )
+from .repeated_scans import YEARS as YEARS, with_years as with_years
 from .same_person import identical_scans as identical_scans
+from .scan_order import scan_visits as scan_visits
 from .scans import (
     Sources as Sources,
     as_list as as_list,

@@ -1,6 +1,7 @@
-"""The one join: covariates, sites and further features added to scans. Nothing missing is ever filled in."""
+"""The one join: covariates, sites and further features added to scans. Nothing is filled in here."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -18,6 +19,8 @@ from .identify import identify
 from .matching import NO_ROW, SEVERAL_ROWS, find_rows
 from .scan_order import scan_visits, visit_key
 from .values import categories, covariate_categories, each, measurements, missing_codes
+
+logger = logging.getLogger(__name__)
 
 Rows: TypeAlias = NDArray[np.intp]
 
@@ -43,11 +46,13 @@ def join(
     extra: Mapping[str, Table],
     *,
     labelled_rows: Rows | None = None,
+    optional: Collection[str] = (),
 ) -> Cohort:
     """Add `variables` to every scan, and exclude the scans that lack one.
 
     Each comes from its block's table in `extra`, or else the sheet, or else the scans' own table, which has
     `icv` and whatever came with a DataFrame. A study names each scan's row of the sheet in `labelled_rows`.
+    A scan that has no value at all of an `optional` block is kept, with NaN.
     """
     blocks = list(dict.fromkeys(one.block for one in variables if one.block not in ("", PREDICTORS)))
     if unknown := [block for block in extra if block not in blocks]:
@@ -74,7 +79,8 @@ def join(
             rows = find_rows(visits, sheet, list(columns.values()), any_visit=True)
         sources.append((sheet, rows, columns))
         visits = _with_sessions(visits, sheet, rows, trusted=labelled_rows is not None)
-    in_own = {one: one.column for one in of_sheet if one not in in_sheet}
+    sources.append((own, np.arange(len(scans)), {one: one.column for one in of_sheet if one not in in_sheet}))
+    added: dict[str, pd.Series] = {}
     for block in blocks:
         members = [one for one in variables if one.block == block]
         if block in extra:
@@ -82,20 +88,29 @@ def join(
             rows = find_rows(visits, extra[block], list(columns.values()), any_visit=False)
             sources.append((extra[block], rows, columns))
         elif all(own.find(one.name) for one in members):
-            in_own |= {one: one.name for one in members}
+            sources.append((own, np.arange(len(scans)), {one: one.name for one in members}))
+        elif block in optional and not any(own.find(one.name) or own.find(one.column) for one in members):
+            added |= {one.name: pd.Series(dtype=float) for one in members}
         else:
             needed = listing((one.column for one in members), 4)
             raise InputError(f"The model needs {needed}. Pass their table with --extra {block}=TABLE.")
-    sources.append((own, np.arange(len(scans)), in_own))
 
-    added: dict[str, pd.Series] = {}
     faults: dict[int, list[str]] = {}
     for table, rows, columns in sources:
         if columns:
-            added |= _read(table, rows, columns, visits["session"].to_numpy(), faults)
+            may_lack = next(iter(columns)).block in optional
+            added |= _read(table, rows, columns, visits["session"].to_numpy(), faults, may_lack=may_lack)
     frame = pd.DataFrame(added, index=pd.RangeIndex(len(scans)))
     table = pd.concat([scans.table.drop(columns=list(added), errors="ignore"), frame], axis=1)
     joined = replace(scans, table=table).without({row: "; ".join(why) for row, why in faults.items()})
+    for block, name in {one.block: one.name for one in variables if one.block in optional}.items():
+        if len(lacking := joined.table["participant_id"][joined.table[name].isna()]):
+            logger.warning(
+                "%s of %s scans have no %s %s, and are kept without it: %s.",
+                *(f"{len(lacking):,}", f"{len(joined):,}", block),
+                f"in {extra[block].path}" if block in extra else f"(--extra {block}=TABLE gives it)",
+                listing(lacking, 4),
+            )
     return replace(
         joined, variables=tuple(described(one, joined.table) if _is_new(one) else one for one in variables)
     )
@@ -105,7 +120,7 @@ def described(variable: Variable, table: pd.DataFrame) -> Variable:
     """Return a variable with the levels, or the codes for "missing", that its values in `table` show."""
     values = table[variable.name]
     if values.dtype == float:
-        return variable._replace(missing=tuple(missing_codes(values)))
+        return variable._replace(missing=tuple(missing_codes(values.dropna())))
     return variable._replace(levels=tuple(sorted(values.unique())))
 
 
@@ -143,6 +158,8 @@ def _read(
     columns: Mapping[Variable, str],
     sessions: np.ndarray,
     faults: dict[int, list[str]],
+    *,
+    may_lack: bool,
 ) -> dict[str, pd.Series]:
     """Return each variable from each scan's row of `table`, and add to `faults` what is lacking."""
     have = np.flatnonzero(rows >= 0)
@@ -153,10 +170,10 @@ def _read(
     gaps = (frame.isna() | (frame == "")).to_numpy()
     found = {
         int(have[row]): f"has no {listing(frame.columns[gaps[row]], 4)}"
-        for row in np.flatnonzero(gaps.any(axis=1))
+        for row in np.flatnonzero(gaps.any(axis=1) & ~(may_lack & gaps.all(axis=1)))
     }
     by_visit = session_column(table) is not None
-    for scan in np.flatnonzero(rows == NO_ROW).tolist():
+    for scan in np.flatnonzero((rows == NO_ROW) & (not may_lack)).tolist():
         found[scan] = "has no row" + (f" for visit {sessions[scan]}" if by_visit and sessions[scan] else "")
     for scan, why in found.items():
         faults.setdefault(scan, []).append(f"{why} in {table.path}")

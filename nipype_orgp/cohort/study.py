@@ -101,7 +101,7 @@ def load_study(
         left_out=left_out,
         unlisted=unlisted,
     )
-    cohort = join(cohort, variables, sheet, extra, labelled_rows=rows)
+    cohort = join(cohort, variables, sheet, extra, labelled_rows=rows, optional=extra.keys())
     marker = sheet.find("simulated")
     cohort = replace(
         cohort,

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from ..atlases import Feature
 from ..gp import fit_posterior
 from ..model import stratified_folds
+from ..model.missing import Regression, filled, regress_block
 from .metrics import Array
 
 TITLES = {
@@ -46,7 +47,8 @@ def choose_baselines(
         chosen["binary_gp"] = partial(_binary_gp, blocks)
     rng = np.random.default_rng(seed)
     rows = sample_per_class(stages, rng.random(len(stages)), _MAX_TUNING_ROWS / len(stages))
-    chosen["multinomial"] = partial(_multinomial, tune_multinomial(Z[rows], stages[rows], rng))
+    C = tune_multinomial(filled(Z, _regressions(blocks, Z, stages, Z))[rows], stages[rows], rng)
+    chosen["multinomial"] = partial(_without_gaps, blocks, partial(_multinomial, C))
     if hippocampus:
         chosen["hippocampus"] = partial(_ordinal_gp_on, hippocampus, None)
     if icv:
@@ -61,9 +63,28 @@ def on_columns(columns: Array, blocks: Array) -> Classifier:
 
 def ordinal_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> tuple[Array, Array]:
     """Fit the ordinal GP, and return the scores and the class probabilities of `new`."""
-    posterior = fit_posterior(Z, stages, stages.max() + 1, blocks)
-    mean, var = posterior.latent(new)
+    regressions = _regressions(blocks, Z, stages, new)
+    posterior = fit_posterior(filled(Z, regressions), stages, stages.max() + 1, blocks)
+    mean, var = posterior.latent(filled(new, regressions))
+    for one in regressions:
+        var += np.isnan(new[:, one.columns[0]]) * one.variance(posterior.coef[one.columns])
     return mean, posterior.probabilities(mean, var)
+
+
+def _regressions(blocks: Array | None, Z: Array, stages: Array, new: Array) -> list[Regression]:
+    """Each model expects a missing block from its own features: one without the MRI must not see it there."""
+    if blocks is None or not (np.isnan(Z.sum()) or np.isnan(new.sum())):
+        return []
+    gaps = np.isnan(Z).any(axis=0)
+    return [
+        regress_block(Z, stages, np.flatnonzero(blocks == block), np.flatnonzero(~gaps & (blocks != block)))
+        for block in np.unique(blocks[gaps | np.isnan(new).any(axis=0)])
+    ]
+
+
+def _without_gaps(blocks: Array | None, classify: Classifier, Z: Array, stages: Array, new: Array) -> Array:
+    regressions = _regressions(blocks, Z, stages, new)
+    return classify(filled(Z, regressions), stages, filled(new, regressions))
 
 
 def _ordinal_gp_on(

@@ -126,7 +126,7 @@ def run_fold(
 
     def features(pipeline: Pipeline, design: Design) -> tuple[Array, Array]:
         Z, new = (
-            rotate(pipeline.transform(design.take(rows)), layout.pairs) for rows in (fold.train, fold.test)
+            rotate(pipeline.standardised(design.take(rows)), layout.pairs) for rows in (fold.train, fold.test)
         )
         return Z, new
 

@@ -27,8 +27,12 @@ _PLACES = ("site", "cent", "scanner")
 
 
 def subgroups_of(cohort: Cohort, evaluation: Evaluation) -> dict[str, pd.Categorical]:
-    """Return each person's subgroup under each column of `--by`."""
-    return {name: _subgroups(cohort, name, evaluation) for name in evaluation.by}
+    """Return each person's subgroup under each column of `--by`, and for each block that some lack."""
+    found = {name: _subgroups(cohort, name, evaluation) for name in evaluation.by}
+    for block, names in cohort.blocks.items():
+        if names[0] in cohort.table and (lacks := cohort.table[names[0]].isna()).any():
+            found[f"has {block}"] = pd.Categorical.from_codes(lacks.astype(int), ["yes", "no"])
+    return found
 
 
 def subgroup_metrics(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..cohort import Cohort
+from ..cohort import YEARS, Cohort
 from ..model.slopes import yearly_slopes
 from .describe import Json
 from .metrics import Array
@@ -23,9 +23,8 @@ def trajectory_table(cohort: Cohort, scored: Sequence[pd.Series]) -> pd.DataFram
     if cohort.repeated is None:
         return None
     scores = pd.concat(scored).groupby(level=0).mean()
-    scans = cohort.repeated.table.filter(["participant_id", "session_id", "stream", "years"]).loc[
-        scores.index
-    ]
+    scans = cohort.repeated.table.filter(["participant_id", "session_id", "stream", YEARS]).loc[scores.index]
+    scans = scans.rename(columns={YEARS: "years"})
     labels = dict(zip(cohort.table["participant_id"], cohort.labels.tolist(), strict=True))
     scans = scans.assign(label=scans["participant_id"].map(labels), orchid=scores)
     scans = scans.join(yearly_slopes(scans, scans["participant_id"])).dropna(subset="slope")

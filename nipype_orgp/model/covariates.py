@@ -32,7 +32,7 @@ def control_slopes(X: Array, design: Design) -> Array:
     # The slope of a level that a handful of controls have would be their scans, so it gets none.
     while len(controls) and (rare := rare_cells(design.covariates[controls]).any(axis=1)).any():
         controls = controls[~rare]
-    centred = design.covariates[controls] - design.covariates[controls].mean(axis=0)
+    centred = design.covariates[controls] - design.covariates[controls].sum(axis=0) / max(len(controls), 1)
     terms = (
         np.linalg.matrix_rank(centred / np.maximum(np.abs(centred).max(axis=0), 1e-9)) if len(controls) else 0
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..atlases import Feature
-from ..cohort import Cohort, Variable
+from ..cohort import PREDICTORS, Cohort, Variable
 from ..features import needs_icv, share_groups
 from ..gp import Array, Indices
 
@@ -61,6 +61,16 @@ class Layout:
     def blocks(self) -> Indices:
         """Each column's block, numbered from 0."""
         return pd.factorize(np.array([feature.block for feature in self.features]))[0]
+
+    @cached_property
+    def extra(self) -> dict[str, Indices]:
+        """The columns of each block that someone may lack: those of `--extra`."""
+        names = np.array([one.block * (not one.of_scan) for one in self.features])
+        return {
+            name: np.flatnonzero(names == name)
+            for name in dict.fromkeys(names.tolist())
+            if name not in ("", PREDICTORS)
+        }
 
     @cached_property
     def priors(self) -> Indices:
@@ -117,6 +127,10 @@ class Design:
             icv=table["icv"].to_numpy(dtype=float),
             people=cohort.people if cohort.classes else None,
         )
+
+    def lacking(self) -> dict[str, np.ndarray]:
+        """Mark the scans that lack each extra block."""
+        return {name: np.isnan(self.X[:, columns[0]]) for name, columns in self.layout.extra.items()}
 
     def take(self, rows: Any) -> "Design":
         """Return the rows at these positions, or under this mask."""

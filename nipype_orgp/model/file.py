@@ -19,6 +19,7 @@ from ..shipped import model_path
 from .covariates import Controls
 from .design import Layout
 from .migration import Json, from_format_1
+from .missing import StandIn
 from .model import Model
 from .pipeline import Pipeline
 from .ranges import Range
@@ -170,6 +171,7 @@ def _model(contents: Json) -> Model:
     steps["controls"] = Controls(
         **controls | {"slopes": controls["slopes"].reshape(-1, len(controls["mean"]))}
     )
+    steps["stand_ins"] = {name: StandIn(**_arrays(one)) for name, one in steps["stand_ins"].items()}
     if sites := steps["harmoniser"]:
         names, prior = tuple(sites.pop("names")), Prior(*sites.pop("prior"))
         steps["harmoniser"] = Harmoniser(names=names, prior=prior, **_arrays(sites))

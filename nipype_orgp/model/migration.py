@@ -53,6 +53,7 @@ def from_format_1(old: Json) -> Json:
             "controls": controls,
             "mean": steps["mean"],
             "inv_scale": steps["gain"],
+            "stand_ins": {},
             "loadings": old["pattern"],
             "class_gaps": (
                 np.mean(old["score_quantiles"], axis=1) - np.mean(old["score_quantiles"][0])

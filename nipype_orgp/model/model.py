@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..atlases import Feature
 from ..cohort import (
+    YEARS,
     Cohort,
     Sources,
     Variable,
@@ -21,6 +22,8 @@ from ..cohort import (
     names_in_role,
     read_for_model,
     read_sheets,
+    scan_visits,
+    with_years,
 )
 from ..errors import InputError, listing
 from ..features import add_flags, has_flag, note_flags
@@ -33,9 +36,13 @@ from .pipeline import Pipeline
 from .ranges import Range
 from .reference import QUANTILES, class_range
 from .risk import Risk
+from .slopes import yearly_slopes
 from .validation import WITHHELD, exclude_extrapolated, exclude_unscorable, model_flags, note_batch
 
 logger = logging.getLogger(__name__)
+
+#: How far a missing block widens the class range, in SDs of the score's unknown part. Set by simulation.
+_MARGIN = 0.25
 
 Prevalence: TypeAlias = Sequence[float] | Mapping[Any, float] | pd.Series
 
@@ -254,8 +261,9 @@ class Model:
 
     def complete(self, scans: Cohort, sheets: tuple[Any, Any], *, to_adapt: bool = False) -> Cohort:
         """Join what `read_sheets` read to the scans, and exclude those that cannot be used."""
-        cohort = exclude_unscorable(self, join(scans, self.variables, *sheets), new_sites=to_adapt)
-        return exclude_extrapolated(self, cohort) if to_adapt else cohort
+        cohort = join(scans, self.variables, *sheets, optional=self.pipeline.stand_ins.keys())
+        cohort = exclude_unscorable(self, cohort, new_sites=to_adapt)
+        return exclude_extrapolated(self, cohort) if to_adapt else with_years(cohort, sheets[0])
 
     def design(self, cohort: Cohort) -> Design:
         design = Design.of(cohort, self.layout, self.variables)
@@ -266,12 +274,11 @@ class Model:
 
     def score(self, cohort: Cohort, prevalence: Prevalence | None = None) -> pd.DataFrame:
         """Return the columns of predictions.tsv for a complete cohort, with nothing withheld or logged."""
-        posterior = self.pipeline.posterior
-        Z = self.pipeline.transform(self.design(cohort))
-        mean, variance = posterior.latent(Z)
-        P = posterior.probabilities(mean, variance, self.check_prevalence(prevalence))
+        Z = self.pipeline.transform(design := self.design(cohort))
+        mean, variance, P = self.pipeline.score(design, self.check_prevalence(prevalence))
+        margin = _MARGIN * np.sqrt(self.pipeline.missing_variance(design))
         names, predicted = np.array(self.classes, dtype=object), P.argmax(axis=1)
-        low, high = class_range(mean, predicted, self.quantiles, self.class_counts)
+        low, high = class_range(mean, predicted, self.quantiles, self.class_counts, margin)
         table = cohort.table
         return pd.DataFrame(
             {
@@ -310,6 +317,14 @@ class Model:
                 logger.warning(
                     "Classes are withheld for %s of the scans (%s). %s", f"{rows.sum():,}", flag, meaning
                 )
+        if YEARS in cohort.table:
+            predictions["years"] = cohort.table[YEARS].to_numpy()
+            # The scores of a program that the model has not seen are on a scale of their own.
+            scale = np.where(has_flag(predictions["flags"], "other-program"), cohort.note("program"), "")
+            people = scan_visits(cohort.table)["person"]
+            predictions = predictions.join(
+                yearly_slopes(predictions, people.groupby([people, scale]).ngroup())
+            )
         return predictions
 
     def check_prevalence(self, prevalence: Prevalence | None) -> Array | None:

@@ -8,6 +8,7 @@ from ..cohort import Cohort
 from ..features import has_flag
 from ..gp import Array
 from .design import Design
+from .missing import known_parts
 from .pipeline import fit_adjustment, slopes_on
 from .shares import has_icv, in_own_units, over_icv
 
@@ -26,9 +27,15 @@ class Measurements(NamedTuple):
 
     def pattern(self, f: Array) -> Array:
         """Return cov(z_j, f) / var(f), where z is standardised after allowing for sites and covariates."""
-        X = fit_adjustment(self.design)[-1][self.sound]
-        sd = X.std(axis=0)
-        return slopes_on(f[self.sound], X) / np.where(sd > 1e-10 * np.abs(X.mean(axis=0)), sd, np.inf)
+        X, f = fit_adjustment(self.design)[-1][self.sound], f[self.sound]
+        pattern = np.zeros(X.shape[1])
+        # A block that some lack has its correlations among the others.
+        for rows, columns in known_parts(X, self.design.layout.blocks):
+            if len(own := X[rows][:, columns]) and f.std():
+                sd = own.std(axis=0)
+                sd = np.where(sd > 1e-10 * np.abs(own.mean(axis=0)), sd, np.inf)
+                pattern[columns] = slopes_on(f[rows], own) / sd * (f[rows].std() / f.std())
+        return pattern
 
 
 def measurements_of(cohort: Cohort, design: Design) -> Measurements:

@@ -5,13 +5,18 @@ from typing import Self
 
 import numpy as np
 
+from ..cohort import PREDICTORS
 from ..errors import InputError
 from ..gp import SAMPLE, Array, Posterior, compact, standardise_and_fit
 from ..limits import FEWEST_PEOPLE
 from .covariates import Controls, control_slopes, describe_controls, rare_cells
 from .design import Design
+from .missing import StandIn, direction, filled, known_parts, regress_block
 from .shares import correct_head_size, fit_offsets
 from .sites import Harmoniser, fit_harmoniser
+
+#: The fewest people that a block is learned from, when the others lack it.
+MIN_WITH_BLOCK = 10
 
 
 @dataclass(frozen=True)
@@ -29,21 +34,48 @@ class Pipeline:
     loadings: Array
     #: How far each class's mean score lies above the first's; NaN for a class too small to be described.
     class_gaps: Array
+    #: For each extra block that may be missing.
+    stand_ins: dict[str, StandIn]
 
     def harmonised(self, design: Design) -> Array:
         """Return the features, corrected for head size and site."""
         return _harmonised(correct_head_size(design, self.offsets), design, self.harmoniser)
 
-    def transform(self, design: Design) -> Array:
-        """Return the standardised features. A row depends on no other row, and on no label."""
+    def standardised(self, design: Design) -> Array:
+        """Return the standardised features, with NaN for a missing block."""
         return (
             _without_covariates(self.harmonised(design), design, self.slopes) - self.mean
         ) * self.inv_scale
 
-    def score(self, design: Design) -> tuple[Array, Array, Array]:
-        """Return the score's mean and variance, and the class probabilities under equal priors."""
+    def transform(self, design: Design) -> Array:
+        """Return the standardised features, with no gaps. A row depends on no other row, and on no label."""
+        Z = self.standardised(design)
+        for block, rows in design.lacking().items():
+            if rows.any():
+                columns, (slopes, intercept, *_) = design.layout.extra[block], self.stand_ins[block]
+                expected = np.einsum("ij,j->i", np.nan_to_num(Z[rows]), slopes) + intercept
+                Z[np.ix_(rows, columns)] = np.outer(expected, direction(self.posterior.coef[columns]))
+        return Z
+
+    def missing_variance(self, design: Design) -> Array:
+        """Return what each scan's missing blocks add to the variance of its score."""
+        variance = np.zeros(len(design.X))
+        for block, rows in design.lacking().items():
+            if rows.any():
+                weights = self.posterior.coef[design.layout.extra[block]]
+                variance[rows] += weights @ weights * self.stand_ins[block].variance
+        return variance
+
+    def score(self, design: Design, prevalence: Array | None = None) -> tuple[Array, Array, Array]:
+        """Return the score's mean and variance, and the probabilities, by default under equal priors."""
         mean, variance = self.posterior.latent(self.transform(design))
-        return mean, variance, self.posterior.probabilities(mean, variance)
+        variance += self.missing_variance(design)
+        P = self.posterior.probabilities(mean, variance, prevalence)
+        for block, rows in design.lacking().items():
+            if block in self.stand_ins:
+                P *= self.stand_ins[block].balance[rows.astype(int)]
+                P /= P.sum(axis=1, keepdims=True)
+        return mean, variance, P
 
     def adapted(self, design: Design, stage: int = 0) -> Self:
         """Learn the sites of these people, who are all at `stage`. Nothing else changes."""
@@ -62,7 +94,16 @@ class Pipeline:
 def fit_pipeline(design: Design) -> Pipeline:
     """Fit every step on `design`, in which everyone has a stage and every stage has someone."""
     layout, stages = design.layout, design.stages
+    for block, lacks in design.lacking().items():
+        if lacks.any() and (count := np.count_nonzero(~lacks)) < MIN_WITH_BLOCK:
+            raise InputError(
+                f"Only {count} of the training set have {block}, and it needs {MIN_WITH_BLOCK}. Check the "
+                f"IDs and visits in its table, or leave out --extra {block}."
+            )
     offsets, harmoniser, slopes, X = fit_adjustment(design)
+    given = np.setdiff1d(np.arange(X.shape[1]), np.concatenate([[], *layout.extra.values()]))
+    regressions = {name: regress_block(X, stages, columns, given) for name, columns in layout.extra.items()}
+    X = filled(X, list(regressions.values()))
     controls = describe_controls(X[:, layout.scan], stages, slopes[:, layout.scan])
     mean, inv_scale, exact = standardise_and_fit(
         X, stages, int(stages.max()) + 1, layout.priors, layout.pairs
@@ -72,9 +113,30 @@ def fit_pipeline(design: Design) -> Pipeline:
     f, counts = X @ (posterior.coef * inv_scale), posterior.class_counts
     means = np.where(counts >= FEWEST_PEOPLE, np.bincount(stages, f) / counts, np.nan)
     gaps = np.r_[0, means[1:] - means[0]]
-    return Pipeline(
-        offsets, harmoniser, slopes, controls, mean, inv_scale, posterior, slopes_on(f, X) * inv_scale, gaps
+    stand_ins = {name: StandIn.of(one, posterior, mean, inv_scale) for name, one in regressions.items()}
+    loadings = slopes_on(f, X) * inv_scale
+    pipeline = Pipeline(
+        offsets, harmoniser, slopes, controls, mean, inv_scale, posterior, loadings, gaps, stand_ins
     )
+    for block, lacks in design.lacking().items():
+        if lacks.any():
+            stand_ins[block] = stand_ins[block]._replace(balance=_balance(pipeline, design, block))
+    return pipeline
+
+
+def _balance(pipeline: Pipeline, design: Design, block: str) -> Array:
+    """Return the factors that make the probabilities average to the class shares, with and without a block.
+
+    Where some class lacks it more often, the fit alone would lean towards that class.
+    """
+    counts, having = pipeline.posterior.class_counts, design.take(~design.lacking()[block])
+    shares, X = counts / counts.sum(), design.X.copy()
+    X[:, design.layout.extra[block]] = np.nan
+    balance = np.ones((2, len(counts)))
+    for row, people in enumerate((having, replace(design, X=X))):
+        if (own := np.bincount(people.stages, minlength=len(counts))).all():
+            balance[row] = shares / ((shares / own)[people.stages] @ pipeline.score(people, shares)[2])
+    return balance
 
 
 def slopes_on(f: Array, X: Array) -> Array:
@@ -88,12 +150,27 @@ def fit_adjustment(design: Design) -> tuple[Array, Harmoniser | None, Array, Arr
     offsets = fit_offsets(design)
     X = correct_head_size(design, offsets)
     # The mean and weight of a category that a handful of people have would describe those people.
-    if (untyped := design.layout.untyped) and (rare := rare_cells(X[:, untyped]).any(axis=0)).any():
-        X = X.copy()
-        X[:, np.array(untyped)[rare]] = 0
+    parts = list(known_parts(X, design.layout.blocks)) if design.layout.extra else [(slice(None),) * 2]
+    for rows, columns in parts:
+        untyped = np.intersect1d(np.arange(X.shape[1])[columns], design.layout.untyped).astype(int)
+        if len(untyped) and (rare := rare_cells(X[:, untyped][rows]).any(axis=0)).any():
+            X = X.copy()
+            X[:, untyped[rare]] *= 0
     harmoniser = None if design.sites is None else fit_harmoniser(X[:, design.layout.scan], design)
     X = _harmonised(X, design, harmoniser)
-    slopes = control_slopes(X, design)
+    slopes = np.zeros((design.covariates.shape[1], X.shape[1]))
+    for rows, columns in parts if len(slopes) else ():
+        try:
+            slopes[:, columns] = control_slopes(X[rows][:, columns], design.take(rows))
+        except InputError as error:
+            if isinstance(rows, slice):
+                raise
+            block = design.layout.features[np.arange(X.shape[1])[columns][0]].block
+            raise InputError(f"Among the people who have {block}: {error}") from None
+    # A predictor that is also a covariate would be removed entirely.
+    for column, feature in enumerate(design.layout.features):
+        if feature.block == PREDICTORS and (X[:, [column]] == design.covariates).all(axis=0).any():
+            slopes[:, column] = 0
     return offsets, harmoniser, slopes, _without_covariates(X, design, slopes)
 
 

@@ -52,18 +52,18 @@ def _smoothed_quantiles(scores: Array) -> Array:
 
 
 def class_range(
-    scores: Array, predicted: Indices, quantiles: Array, counts: Indices
+    scores: Array, predicted: Indices, quantiles: Array, counts: Indices, margin: Array | float = 0
 ) -> tuple[Indices, Indices]:
     """Return the first and last of the predicted class and those whose central 90% holds each score.
 
-    The 90% is one-sided for the classes at either end.
+    The 90% is one-sided for the classes at either end. A score counts as inside if it is within its `margin`.
     """
     percentile = np.column_stack((np.full(len(counts), np.nan), quantiles))
     low = np.r_[-np.inf, percentile[1:-1, 5], percentile[-1, 10]]
     high = np.r_[percentile[0, 90], percentile[1:-1, 95], np.inf]
     # n scores cannot place a tail smaller than 1 / (n + 1), so a smaller class is never ruled out.
     too_few = counts < np.r_[9, np.full(len(counts) - 2, 19), 9]
-    inside = ((scores[:, None] >= low) & (scores[:, None] <= high)) | too_few
+    inside = (((scores + margin)[:, None] >= low) & ((scores - margin)[:, None] <= high)) | too_few
     inside[np.arange(len(scores)), predicted] = True
     return inside.argmax(axis=1), len(counts) - 1 - inside[:, ::-1].argmax(axis=1)
 

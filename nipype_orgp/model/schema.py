@@ -58,6 +58,13 @@ class Controls(_Part):
     sd: Vector
 
 
+class StandIn(_Part):
+    slopes: Vector
+    intercept: float
+    variance: float = Field(ge=0)
+    balance: list[list[Positive]]
+
+
 class Preprocessing(_Part):
     head_size: Literal["brain", "icv"]
     offsets: Vector
@@ -68,6 +75,7 @@ class Preprocessing(_Part):
     inv_scale: Vector
     loadings: Vector
     class_gaps: list[float | None]
+    stand_ins: dict[str, StandIn]
 
 
 class _Posterior(_Part):
@@ -152,6 +160,8 @@ class Contents(_Part):
         else:
             k = len(posterior.covariance)
             wrong += _misshapen(posterior, covariance=(k, k), basis=(d + 1, k))
+        for stand_in in steps.stand_ins.values():
+            wrong += _misshapen(stand_in, slopes=(d,), balance=(2, R))
         if sites := steps.harmoniser:
             s = len(sites.names)
             wrong += _misshapen(sites, centre=(m,), shift=(s, m), scale=(s, m), prior=(4,))

@@ -38,6 +38,10 @@ FLAGS = {
     "outlier": "The scan is unlike the training scans, in a way that its stage does not explain.",
     "other-version": "FreeSurfer's major version is not one that the training scans had.",
     "unadapted": "The scan's site was held out, and had too few controls to be learned from.",
+    "missing-block": (
+        "The person lacks a block of the model's measurements, such as CSF. Its part in the score is what "
+        "their other measurements lead one to expect, so the score is less certain and its interval wider."
+    ),
     **WITHHELD,
 }
 
@@ -94,9 +98,8 @@ def _other_units(model: Model, cohort: Cohort) -> Iterator[tuple[int, str]]:
     distance, layout = np.abs(model.pipeline.transform(model.design(cohort))), model.layout
     for name, known in model.ranges.items():
         values = cohort.table[name].to_numpy()
-        for row in np.flatnonzero(
-            known.in_other_unit(values, is_covariate=name in model.covariates)
-        ).tolist():
+        rows = np.flatnonzero(np.isfinite(values))
+        for row in rows[known.in_other_unit(values[rows], is_covariate=name in model.covariates)].tolist():
             usual = f"{known.low:.3g} to {known.high:.3g}"
             yield row, f"its {name} is {values[row]:.3g}, and {usual} in training; convert it to that unit"
     far = distance.max(axis=1, initial=0) > _REFUSE_ONE
@@ -115,12 +118,14 @@ def model_flags(model: Model, cohort: Cohort, Z: Array) -> dict[str, np.ndarray]
     rms_limit = _OUTLIER_RMS + 2.5 / np.sqrt(Z.shape[1])  # the mean of a few features is noisier
     versions, programs = model.provenance["freesurfer_versions"], model.provenance["programs"]
     major = np.array(list(map(major_version, cohort.note("freesurfer_version"))), dtype=str)
+    extra = [model.features[columns[0]] for columns in model.layout.extra.values()]
     return {
         "outlier": (np.sqrt(np.mean(left**2, axis=1)) > rms_limit)
         | (np.abs(left).max(axis=1, initial=0) > _OUTLIER_ONE)
         | (np.abs(f) > _OUTLIER_SCORE * max(model.score_sd, 1e-4)),
         "other-version": ~np.isin(major, ["", *versions]) & bool(versions),
         "unadapted": ~cohort.note(model.site or "").isin(model.sites or [""]).to_numpy(),
+        "missing-block": cohort.table[extra].isna().to_numpy().any(axis=1),
         "other-program": ~cohort.note("program").isin(["", *programs]).to_numpy() & ("" not in programs),
         "covariate-range": np.any(
             [np.zeros(len(Z), dtype=bool), *_far_covariates(model, cohort).values()], axis=0

@@ -62,8 +62,7 @@ def test_an_extra_value_never_comes_from_another_visit(tmp_path):
     csf = write(tmp_path, "csf.csv", "id,VISCODE,tau", "a,m24,9", "a,bl,1", "b,sc,2", "c,m24,9")
     sheet = ("id,group,session_id", "a,0,bl", "b,1,bl", "c,1,bl")
     cohort = load(tmp_path, "a b c", *sheet, extra={"csf": csf}, skip_invalid=True)
-    assert cohort.table["csf:tau"].tolist() == [1, 2]
-    assert "no row for visit bl" in reasons(cohort.excluded)["c"]
+    np.testing.assert_array_equal(cohort.table["csf:tau"], [1, 2, np.nan])
 
 
 def frame(**columns):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import linregress, t
 
+from nipype_orgp import fit_model
 from nipype_orgp.evaluation import summary
 from nipype_orgp.model.slopes import yearly_slopes
 from nipype_orgp.options import Evaluation, Study
@@ -56,6 +57,17 @@ def test_later_scans_are_scored_by_the_model_that_their_person_was_held_out_from
     assert (
         plain.metrics["trajectories"] is None and plain.metrics["contrasts"] == results.metrics["contrasts"]
     )
+
+
+def test_a_prediction_of_repeated_scans_has_times_and_slopes():
+    sheet = SHEET.rename(columns={"age": "years"})
+    model = fit_model(FEATURES, sheet, features="all", covariates=["years"])
+    assert "slope" not in model.predict(FEATURES, sheet)
+    found = model.predict(visits(), sheet).set_index(["participant_id", "session_id"])
+    own = found.loc["sim-0020"]
+    assert own["years"].tolist() == [0, 1, 2] and found.loc["sim-0001"]["slope"].isna().all()
+    np.testing.assert_allclose(own["slope"], (own["orchid"]["m24"] - own["orchid"]["bl"]) / 2)
+    assert own["orchid"]["bl"] == pytest.approx(model.predict(FEATURES, sheet)["orchid"][19])
 
 
 def test_scans_without_a_time_give_no_slopes():
