@@ -107,19 +107,27 @@ class FoldResult(NamedTuple):
     repeated: pd.Series
 
 
+def fold_model(
+    cohort: Cohort, fold: Fold, seed: int, horizons: Sequence[float] = (), model: Model | None = None
+) -> Model:
+    """Fit the fold's model as `orgp fit` would, unless it is given, and adapt it to the fold's new sites."""
+    held = cohort.people[np.r_[fold.test, fold.controls]]
+    # The others are `fold.train`, and the people without a class, whom only the risks are fitted to.
+    model = model or fit_cohort(cohort.take(~np.isin(cohort.people, held)), seed=seed, horizons=horizons)
+    if len(fold.controls):
+        return adapt_cohort(model, cohort.take(fold.controls), cohort.labels[fold.controls[0]])
+    return model
+
+
 def run_fold(
     cohort: Cohort, seed: int, task: Task, model: Model | None = None, horizons: Sequence[float] = ()
 ) -> FoldResult:
-    """Fit the model as `orgp fit` would, unless it is given, then the baselines and the refits."""
+    """Fit the fold's model, then the baselines and the refits."""
     fold = task.fold
-    held = cohort.people[np.r_[fold.test, fold.controls]]
     try:
-        # Besides `fold.train`, these are the people without a class, whom only the risks are fitted to.
-        model = model or fit_cohort(cohort.take(~np.isin(cohort.people, held)), seed=seed, horizons=horizons)
+        model = fold_model(cohort, fold, seed, horizons, model)
     except InputError as error:
         raise InputError(f"With the people of fold {task.number} held out: {error}") from error
-    if len(fold.controls):
-        model = adapt_cohort(model, cohort.take(fold.controls), cohort.labels[fold.controls[0]])
     predictions = model.score(cohort.take(fold.test))
 
     design, layout = model.design(cohort), model.layout

@@ -34,7 +34,7 @@ from .adaptation import adapt_cohort, adaptation_of
 from .design import Design, Layout
 from .pipeline import Pipeline
 from .ranges import Range
-from .reference import QUANTILES, class_range
+from .reference import QUANTILES, class_range, probable_range
 from .risk import Risk
 from .slopes import yearly_slopes
 from .validation import WITHHELD, exclude_extrapolated, exclude_unscorable, model_flags, note_batch
@@ -276,9 +276,12 @@ class Model:
         """Return the columns of predictions.tsv for a complete cohort, with nothing withheld or logged."""
         Z = self.pipeline.transform(design := self.design(cohort))
         mean, variance, P = self.pipeline.score(design, self.check_prevalence(prevalence))
-        margin = _MARGIN * np.sqrt(self.pipeline.missing_variance(design))
         names, predicted = np.array(self.classes, dtype=object), P.argmax(axis=1)
-        low, high = class_range(mean, predicted, self.quantiles, self.class_counts, margin)
+        if prevalence is None:
+            margin = _MARGIN * np.sqrt(self.pipeline.missing_variance(design))
+            low, high = class_range(mean, predicted, self.quantiles, self.class_counts, margin)
+        else:  # the classes' own ranges take no account of it, and could leave out a probable class
+            low, high = probable_range(P)
         table = cohort.table
         return pd.DataFrame(
             {

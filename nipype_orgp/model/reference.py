@@ -68,6 +68,22 @@ def class_range(
     return inside.argmax(axis=1), len(counts) - 1 - inside[:, ::-1].argmax(axis=1)
 
 
+def probable_range(P: Array) -> tuple[Indices, Indices]:
+    """Return the ends of the shortest run of classes that has the most probable one and 90% of `P`.
+
+    Of runs that are equally short, it is the most probable.
+
+    >>> [int(end[0]) for end in probable_range(np.array([[0.07, 0.6, 0.32, 0.01]]))]
+    [1, 2]
+    """
+    low, high = np.triu_indices(P.shape[1])
+    below, predicted = np.c_[np.zeros(len(P)), P.cumsum(axis=1)], P.argmax(axis=1)[:, None]
+    mass = below[:, high + 1] - below[:, low]
+    fits = (mass >= 0.9) & (low <= predicted) & (predicted <= high)
+    best = np.where(fits, high - low - mass, np.inf).argmin(axis=1)
+    return low[best], high[best]
+
+
 def out_of_fold_scores(design: Design, seed: int, fallback: Array) -> Array:
     """Score each subject without them. Someone whom a class or a site cannot spare keeps `fallback`."""
     folds = stratified_folds(design.stages, _REFERENCE_FOLDS, np.random.default_rng(seed), design.people)

@@ -37,21 +37,22 @@ def test_a_failed_join_shows_both_sides(tmp_path):
 
 
 def test_everyone_unusable_is_listed_at_once(tmp_path):
-    csf = write(tmp_path, "csf.csv", "id,tau", "a,1", "b,2", "c,3", "d,4", "e,5", "g,")
+    csf = write(tmp_path, "csf.csv", "id,tau,ab", "a,1,1", "b,2,1", "c,3,1", "d,4,1", "e,5,1", "g,,1")
     scans = "a b c! d e g h stray!"
     sheet = ("id,group,age,site", "a,0,70,X", "b,1,71,X", "c,0,70,X", "d,0,-4,X", "e,0,70,", "f,1,70,X")
     sheet += ("g,1,70,X", "h,1,70,X")
     options = {"covariates": ("age",), "site": "site", "extra": {"csf": csf}}
-    with pytest.raises(InputError, match=r"(?s)6 of 8 subjects.*  c .*  h .*--skip-invalid.*stray"):
+    with pytest.raises(InputError, match=r"(?s)5 of 8 subjects.*  c .*  g .*--skip-invalid.*stray"):
         load(tmp_path, scans, *sheet, **options)
     cohort = load(tmp_path, scans, *sheet, skip_invalid=True, **options)
-    assert cohort.table[["x", "age", "site", "csf:tau"]].to_numpy().tolist() == [
+    assert cohort.table[["x", "age", "site", "csf:tau"]].fillna(-1).to_numpy().tolist() == [
         [1, 70, "X", 1],
         [2, 71, "X", 2],
+        [7, 70, "X", -1],
     ]
     why = reasons(cohort.excluded)
-    assert list(why) == list("cdefgh")
-    for person, words in zip("defgh", ["no age", "no site", "no scan", "no csf:tau", "no row"], strict=True):
+    assert list(why) == list("cdefg")
+    for person, words in zip("defg", ["no age", "no site", "no scan", "no csf:tau"], strict=True):
         assert words in why[person]
     assert cohort.unlisted == ["stray"]
 

@@ -124,3 +124,16 @@ def test_blocks_share_the_score_by_their_signal():
     assert shares.sum() == pytest.approx(1)
     assert shares["noise"] < 0.05 < 0.3 < shares["csf"]
     assert len(model.predict(features, extra={"csf": csf, "noise": noise})) == 300
+
+
+def test_under_a_prevalence_the_class_range_holds_most_of_the_probability():
+    features, sheet = people()
+    model = fit_cohort(cohort_of(features, sheet))
+    shares = np.r_[0.97, np.full(len(model.classes) - 1, 0.03 / (len(model.classes) - 1))]
+    found = model.predict(features, prevalence=shares)
+    P, stages = found.filter(regex="^p_").to_numpy(), np.arange(len(model.classes))
+    low, high = (
+        found[end].map(model.classes.index).to_numpy()[:, None] for end in ("class_low", "class_high")
+    )
+    assert (P * ((low <= stages) & (stages <= high))).sum(axis=1).min() >= 0.9
+    assert ((low == high)[:, 0] == (P.max(axis=1) >= 0.9)).all()
