@@ -7,5 +7,5 @@ from .results import (
     WeightMaps as WeightMaps,
 )
 from .samsegment import Samseg as Samseg
-from .stats2table import AparcStats2Table as AparcStats2Table, AsegStats2Table as AsegStats2Table
+from .table_commands import AparcStats2Table as AparcStats2Table, AsegStats2Table as AsegStats2Table
 from .tables import ExtractFeatures as ExtractFeatures, LabelVisits as LabelVisits

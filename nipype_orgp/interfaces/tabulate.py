@@ -15,7 +15,7 @@ from ..recon.table_tools import HEMISPHERES, gather, read_tables
 from ..tables import write_excluded, write_table
 from . import specs
 from .base import InputPath, Step
-from .stats2table import AparcStats2Table, AsegStats2Table
+from .table_commands import AparcStats2Table, AsegStats2Table
 
 
 class _Inputs(specs.SourceInputs, specs.SelectionInputs):

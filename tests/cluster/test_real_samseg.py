@@ -6,7 +6,6 @@ import nibabel
 import numpy as np
 import pytest
 
-from nipype_orgp import read_features
 from nipype_orgp.freesurfer import subject_state
 from nipype_orgp.recon import load_preview
 from tests.cluster.lab import orgp, read, snapshot, succeeds
@@ -31,7 +30,8 @@ def test_from_a_real_t1_to_features_and_a_page(real_data, tmp_path):
         assert 2 * (a & b).sum() / (a.sum() + b.sum()) > 0.8
 
     features = read(out / "sub-01/sub-01_features.tsv").iloc[0]
-    default_mode = read_features(real_data / "t1/samseg", features="available").iloc[0]
+    succeeds(orgp("features", real_data / "t1/samseg", "--features", "available", "-o", tmp_path / "f.tsv"))
+    default_mode = read(tmp_path / "f.tsv").iloc[0]
     assert features["icv"] == pytest.approx(default_mode["icv"], rel=0.02)
     assert features["Hippocampus_volume"] == pytest.approx(default_mode["Hippocampus_volume"], rel=0.03)
     prediction = read(out / "sub-01/sub-01_predictions.tsv").iloc[0]
