@@ -124,9 +124,8 @@ def _conversion(result: Json) -> Iterator[str]:
         return
     yield f"  Concordance: {_with_interval(result, 'c_index')}"
     for one in result["added_value"].values():
-        yield f"    minus that of the model {one['title'].replace('MRI alone', 'of MRI alone')}: " + (
-            _with_interval(one["difference"], "c_index", difference=True)
-        )
+        gain = _with_interval(one["difference"], "c_index", difference=True)
+        yield f"    all blocks v {one['title']}: {gain}"
     yield f"  Hazard ratio per SD of the score: {_with_interval(result, 'hazard_ratio')}"
     rows = [["months", "converted", "AUC", "observed risk", "mean predicted risk"]]
     for one in result["horizons"]:

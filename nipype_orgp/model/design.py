@@ -93,6 +93,8 @@ class Design:
     classes: tuple[str, ...]
     icv: Array  # (n,), NaN where it is not known
     people: Indices | None = None  # (n,), shared by the rows of one person
+    #: Whether a fit to some of these rows must be ready for others that lack a block.
+    may_lack: bool = True
 
     @classmethod
     def of(
@@ -126,6 +128,7 @@ class Design:
             classes=cohort.classes,
             icv=table["icv"].to_numpy(dtype=float),
             people=cohort.people if cohort.classes else None,
+            may_lack=any(table[names[columns[0]]].hasnans for columns in layout.extra.values()),
         )
 
     def lacking(self) -> dict[str, np.ndarray]:

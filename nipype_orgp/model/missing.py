@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..gp import Array, Indices, Posterior
+from ..limits import FEWEST_PEOPLE
 
 _MAX_ROWS = 5_000
 #: Ridge penalties, per standardised feature.
@@ -73,7 +74,10 @@ def regress_block(X: Array, stages: Indices, columns: Indices, given: Indices) -
         return Regression(
             columns, centre, slopes, X[rows][:, columns].sum(axis=0), np.empty((0, len(columns)))
         )
-    weights = np.bincount(stages)[stages[rows]] / np.bincount(stages[rows])[stages[rows]]
+    # No one stands for a whole class, or the saved model would describe them.
+    weights = (
+        np.bincount(stages)[stages[rows]] / np.maximum(np.bincount(stages[rows]), FEWEST_PEOPLE)[stages[rows]]
+    )
     weights /= weights.sum()
     centre[given], mean = weights @ X[rows][:, given], weights @ X[rows][:, columns]
     root = np.sqrt(weights)[:, None]

@@ -102,7 +102,8 @@ def fit_pipeline(design: Design) -> Pipeline:
             )
     offsets, harmoniser, slopes, X = fit_adjustment(design)
     given = np.setdiff1d(np.arange(X.shape[1]), np.concatenate([[], *layout.extra.values()]))
-    regressions = {name: regress_block(X, stages, columns, given) for name, columns in layout.extra.items()}
+    optional = layout.extra if design.may_lack else {}
+    regressions = {name: regress_block(X, stages, columns, given) for name, columns in optional.items()}
     X = filled(X, list(regressions.values()))
     controls = describe_controls(X[:, layout.scan], stages, slopes[:, layout.scan])
     mean, inv_scale, exact = standardise_and_fit(
@@ -134,7 +135,7 @@ def _balance(pipeline: Pipeline, design: Design, block: str) -> Array:
     X[:, design.layout.extra[block]] = np.nan
     balance = np.ones((2, len(counts)))
     for row, people in enumerate((having, replace(design, X=X))):
-        if (own := np.bincount(people.stages, minlength=len(counts))).all():
+        if (own := np.bincount(people.stages, minlength=len(counts))).min() >= FEWEST_PEOPLE:
             balance[row] = shares / ((shares / own)[people.stages] @ pipeline.score(people, shares)[2])
     return balance
 

@@ -39,7 +39,7 @@ def fit_cohort(everyone: Cohort, *, seed: int = 0, horizons: Sequence[float] = (
         one if one.block and one.levels else described(one, cohort.table) for one in cohort.variables
     )
     design = Design.of(cohort, variables=variables)
-    pipeline = fit_pipeline(design)
+    pipeline = fit_pipeline(replace(design, may_lack=True))
     f = pipeline.transform(design) @ pipeline.posterior.coef
     measured = measurements_of(cohort, design)
     out_of_fold = out_of_fold_scores(design, seed, f + pipeline.posterior.weights[-1])
