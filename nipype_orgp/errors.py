@@ -41,7 +41,7 @@ def refuse_unusable(excluded: Sequence[Exclusion], *, usable: int, where: str, s
     lines = [f"{len(excluded)} of {len(excluded) + usable} subjects in {where} cannot be used:"]
     lines += [f"  {one.name:<{width}}  {one.reason}" for one in excluded]
     lines.append(
-        "Mend them, or pass --skip-invalid to go on without them." if usable else "No usable subject is left."
+        "Fix them, or pass --skip-invalid to go on without them." if usable else "No usable subject is left."
     )
     raise InputError("\n".join(lines))
 

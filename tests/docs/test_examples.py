@@ -1,21 +1,25 @@
 """The docs' examples run, their links lead somewhere, and their references leave nothing out."""
 
-import os
+import functools
 import re
-import shutil
-import subprocess
-import sys
+import runpy
+import shlex
+import textwrap
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 from docs.reference import generate
+from nipype_orgp.demo import simulate_study
 from nipype_orgp.workflows import init_study_wf
 from tests.cli.support import succeed
 
+matplotlib.use("Agg")
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^ *```(python|console)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^ *\$ ((?:.*\\\n)*.*)", re.MULTILINE)
 
 
@@ -25,8 +29,11 @@ def text(page):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
+    """`orgp demo` with a third of its people, which is quicker; `.ci/installed` runs it at full size."""
     folder = tmp_path_factory.mktemp("docs") / "demo"
-    return folder, succeed("demo", folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nipype_orgp.demo.simulate_study", functools.partial(simulate_study, scale=0.35))
+        return folder, succeed("demo", folder)
 
 
 def test_the_demo_says_what_it_found_and_that_it_is_simulated(demo):
@@ -38,26 +45,32 @@ def test_the_demo_says_what_it_found_and_that_it_is_simulated(demo):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text(page))], ids=lambda p: p.name)
-def test_a_pages_examples_run_in_order(page, demo, tmp_path):
+def test_a_pages_examples_run_in_order(page, demo, tmp_path, monkeypatch):
     """A page is one script: its Python blocks share their names, and its commands run between them."""
-    shutil.copytree(demo[0], tmp_path / "demo")
-    lines = ["import subprocess as _shell"]
-    for indent, language, code in BLOCK.findall(text(page)):
+    (tmp_path / "demo").symlink_to(demo[0])
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in BLOCK.findall(text(page)):
         if language == "python":
-            lines += [line.removeprefix(indent) for line in code.splitlines()]
+            exec(compile(textwrap.dedent(code), page.name, "exec"), names)
             continue
         commands = COMMAND.findall(code)
         assert commands, f"a console block without a `$ ` command: {code}"
-        # The demo has been run, and the real cohorts are not part of the repository.
-        wanted = [one for one in commands if one != "orgp demo demo" and "$ORGP_DATA" not in one]
-        lines += [f"_shell.run({one!r}, shell=True, check=True)" for one in wanted]
-    (tmp_path / "page.py").write_text("\n".join(lines), encoding="utf-8")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = {**os.environ, "PATH": path, "MPLBACKEND": "Agg"}
-    done = subprocess.run(
-        [sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
+        for command in commands:
+            # The demo has been run, and the real cohorts are not part of the repository.
+            if command != "orgp demo demo" and "$ORGP_DATA" not in command:
+                program, *arguments = shlex.split(command.replace("\\\n", ""))
+                assert program == "orgp", command
+                succeed(*arguments)
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_draws_the_pictures_that_the_gallery_shows(example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(example), run_name="__main__")
+    drawn = [path.name for path in tmp_path.glob("*.png")]
+    assert drawn and all((ROOT / "docs/images/guide" / name).exists() for name in drawn)
+    assert f"(../examples/{example.name})" in text("docs/gallery.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
