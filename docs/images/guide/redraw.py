@@ -55,6 +55,4 @@ if __name__ == "__main__":
         side_by_side([figures / f"independent_{kind}.png" for kind in ("confusion", "roc")], "accuracy.png")
         side_by_side([figures / f"independent_{kind}.png" for kind in ("scores", "clinical")], "scores.png")
         for picture in Path().glob("*.png"):
-            Image.open(picture).convert("RGB").quantize(256).save(
-                HERE / picture.name, optimize=True
-            )
+            Image.open(picture).convert("RGB").quantize(256).save(HERE / picture.name, optimize=True)
