@@ -98,7 +98,9 @@ class EvaluateCohort(Step):
         from ..steps.evaluate import write_results
 
         evaluation, model = specs.settings_of(Evaluation, given), load_model(given["model_file"])
-        results = evaluate(_cohort(given), evaluation, skip_invalid=given["skip_invalid"], model=model)
+        results = evaluate(
+            _cohort(given), evaluation, skip_invalid=given.get("skip_invalid", False), model=model
+        )
         (out := folder / "evaluation").mkdir()
         write_results(results, out)
         return evaluation_outputs(out)
