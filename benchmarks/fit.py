@@ -1,6 +1,6 @@
 """Time a whole tuned fit against one untuned mord fit, by shape and signal, in CPU time on one BLAS thread.
 
-    python -m benchmarks.fit [usual] [shapes] [large] [real] [peers] [--seed N] [--against CHECKOUT]
+    python -m benchmarks.fit [usual] [shapes] [large] [largest] [real] [peers] [--seed N] [--against CHECKOUT]
 
 `real` needs $ORGP_DATA/openneuro, and stages its people by age; the rest is simulated. `--against` names
 another checkout of this project, whose time and held-out log loss are then shown as well.
@@ -36,7 +36,8 @@ SHAPES = {
         *[(n, d, 1) for n, d in ((80, 12), (2_000, 100), (700, 350), (250, 250), (450, 1_100), (90, 3_000))],
         *[(500, 3_000, 1), (600, 150, 3), (300, 900, 3)],
     ],
-    "large": [(1_000, 1_000, 1), (2_500, 1_000, 1), (20_000, 500, 1)],
+    "large": [(1_000, 1_000, 1), (1_400, 1_000, 1), (2_500, 1_000, 1), (20_000, 500, 1)],
+    "largest": [(3_000, 3_000, 1), (6_000, 3_000, 1)],
 }
 #: The score's SD over the noise's. For `separable`, the gap between neighbouring classes in noise SDs.
 SIGNALS = {"none": 0, "weak": 0.7, "strong": 5, "separable": 12}
@@ -130,6 +131,10 @@ def usual(seed):
             times.append(seconds([OrdinalGP().fit, mord.LogisticAT().fit], zscore(X), y))
         ours, peer = 1e3 * np.mean(times, axis=0)
         print(f"| {name} | {n:,} | {ours:,.1f} ms | {peer:,.1f} ms | {peer / ours:.1f} |", flush=True)
+    small = [demo_study(564, index) for index in range(8)]
+    fits = [lambda X, y: OrdinalGP().fit(X.mean(axis=1, keepdims=True), y), mord.LogisticAT().fit]
+    ours, peer = 1e3 * np.mean([seconds(fits, *study) for study in small], axis=0)
+    print(f"| floor: we get one feature, mord 57 | 564 | {ours:.1f} ms | {peer:.1f} ms | {peer / ours:.1f} |")
     tracemalloc.start()
     OrdinalGP().fit(X, y)
     print(f"\nPeak memory at {n:,} people: {tracemalloc.get_traced_memory()[1] / X.nbytes:.1f}x the input")

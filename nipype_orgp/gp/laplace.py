@@ -12,7 +12,7 @@ from .likelihood import Array, Indices, derivatives, edges, log_probability
 from .spaces import Inputs, Precision
 
 # Where subjects weigh less than this in their own fit (W x'Sx), Newton's method can take W as constant.
-_SMALL_HAT = 0.04
+_SMALL_HAT = 0.1
 
 
 class Problem:
