@@ -169,7 +169,7 @@ class Point:
 
     def moved(self, b: Array, v: Array, tolerance: float) -> State:
         """Return the state at other thresholds and variances, with w near its mode."""
-        H = self.precision if np.abs(v / self.v - 1).max() < 0.3 else self.precision.with_prior(v)
+        H = self.precision if np.abs(np.log(v / self.v)).max() < 1.5 else self.precision.with_prior(v)
         pull = self.mode * (1 / self.v - 1 / v)[self.problem.inputs.block]
         w = self.mode + H.solve(pull - (b - self.b) @ self.C)
         return State(self.problem, w, b, v).settled(H, tolerance)
