@@ -45,8 +45,8 @@ def toctree(entries, caption=""):
 def script_page(script):
     """Turn a script into Markdown. `# %%` starts a cell, and a figure follows the cell that saves it."""
     docstring, code = script.split('"""', 2)[1:]
-    title, _, introduction = docstring.partition("\n")
-    parts = [f"# {title.rstrip('.')}", re.sub(r"^    (.*)", r"```bash\n\1\n```", introduction, flags=re.M)]
+    title, introduction = re.split(r"\.\s", docstring, maxsplit=1)
+    parts = [f"# {title}", re.sub(r"^    (.*)", r"```bash\n\1\n```", introduction, flags=re.M)]
     for cell in filter(None, map(str.strip, re.split(r"^# %%", code, flags=re.M))):
         if cell.startswith("[markdown]"):
             parts.append(re.sub(r"^# ?", "", cell.removeprefix("[markdown]"), flags=re.M))

@@ -165,9 +165,9 @@ class Selection(Skipping):
 
     features: tuple[str, ...] | None = option(
         None,
-        f"Any of {', '.join(FAMILIES)}; or paper (the 57), available (those of them that the sources have) "
-        "or all (every numeric column). Default: those of a features.tsv, "
-        "and the paper's from other sources.",
+        f"The measures to use: any of {', '.join(FAMILIES)}. Or a set: paper (the paper's 57), available "
+        "(as many of those as the sources have) or all (every numeric column). Default: paper, or the "
+        "features in a features.tsv.",
         "A,B,...",
     )
     atlas: str | None = option(
@@ -193,8 +193,10 @@ class Selection(Skipping):
 class Rows(Skipping):
     """How the rows of a sheet are told apart."""
 
-    id: str | None = option(None, "The sheet's column of IDs. Default: found.", "COLUMN")
-    session: str | None = option(None, "The sheet's column of sessions, or none. Default: found.", "COLUMN")
+    id: str | None = option(None, "The sheet's column of IDs. Default: detected.", "COLUMN")
+    session: str | None = option(
+        None, "The sheet's column of sessions, or none. Default: detected.", "COLUMN"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -230,7 +232,7 @@ class Study(Selection, Sheets):
         flag="--class",
     )
     cut: tuple[float, ...] = option(
-        (), "Make classes of a numeric label; a value on a cut goes up.", "X,Y,..."
+        (), "Cut a numeric label into classes. A value on a cut goes with the higher values.", "X,Y,..."
     )
     where: tuple[str, ...] = option(
         (), "Keep the sheet's rows that match, as 'age >= 60'.", "COMPARISON", repeat=True
@@ -240,7 +242,7 @@ class Study(Selection, Sheets):
     )
     site: str | None = option(None, "Harmonise the sites or scanners that this column names.", "COLUMN")
     predictors: tuple[str, ...] = option(
-        (), "Columns of the sheet, numbers or categories, as a block of features.", "A,B,..."
+        (), "Columns of the sheet to use as features, whether numbers or categories.", "A,B,..."
     )
 
     @property
@@ -325,15 +327,17 @@ class Labelling(Rows):
     window: float | None = option(
         None, "How far a visit may miss the horizon. Default: 0 for visit codes, else 1.5.", "MONTHS", least=0
     )
-    time: str | None = option(None, "The column of visit codes, times or dates. Default: found.", "COLUMN")
+    time: str | None = option(None, "The column of visit codes, times or dates. Default: detected.", "COLUMN")
     time_unit: str | None = option(
         None,
         "The unit of a column of times. Default: as its name and values show.",
         choices=("days", "weeks", "months", "years"),
     )
-    diagnosis: tuple[str, ...] = option((), "A column of diagnoses. Default: found.", "COLUMN", repeat=True)
+    diagnosis: tuple[str, ...] = option(
+        (), "A column of diagnoses. Default: detected.", "COLUMN", repeat=True
+    )
     codes: Mapping[str, str] = option(
-        {}, "What a diagnosis of your own means.", "VALUE=CN|MCI|AD|other", flag="--code"
+        {}, "Translate a diagnosis code of your own, as 0.5=MCI.", "VALUE=CN|MCI|AD|other", flag="--code"
     )
     clinical: tuple[str, ...] = option(
         (), "A measure to carry over, as it stood at the horizon. Default: MMSE.", "COLUMN", repeat=True

@@ -38,7 +38,7 @@ SHARED = {
     "Choosing features": own_options(options.Selection, options.Skipping),
     "Reading the sheet": own_options(options.Rows, options.Skipping),
     "Defining a study": own_options(options.Study, options.Selection, options.Sheets),
-    "Holding people out": own_options(options.Training),
+    "Training": own_options(options.Training),
     "Evaluation": own_options(options.Evaluation, options.Training),
     "Drawing maps": own_options(options.Drawing),
 }

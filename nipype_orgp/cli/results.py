@@ -40,7 +40,7 @@ def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Eva
 @click.option("-o", "--out", type=options.NEW_FILE, help="Also write every figure here, as comparison.json.")
 @options.declared(Skipping)
 def compare(first: Path, second: Path, out: Path | None, skip_invalid: bool) -> None:
-    """Give FIRST's metrics less SECOND's, paired by person. Each is a folder from evaluate or run."""
+    """Print FIRST's metrics minus SECOND's, paired by person. Each is a folder from evaluate or run."""
     from ..evaluation import comparison_summary
     from ..steps.compare import compare_evaluations
 

@@ -153,13 +153,20 @@ class OrdinalGP(OrdinalClassifier):
 
     Attributes
     ----------
-    classes_ : the labels, sorted as scikit-learn's scorers expect; the columns of `predict_proba`
-    order_ : the labels by stage
-    coef_, coef_sd_ : the weight of each standardised feature, and its posterior SD
-    intercept_, thresholds_ : the bias, and the rising edges between stages on the latent scale
-    prior_variance_ : the prior variance of each feature's weight
-    log_evidence_ : the Laplace approximation to the log marginal likelihood
-    has_signal_ : whether the evidence beats a model without features by more than chance
+    classes_ : ndarray
+        The labels, sorted as scikit-learn's scorers expect. They are the columns of `predict_proba`.
+    order_ : ndarray
+        The labels by stage.
+    coef_, coef_sd_ : ndarray
+        The weight of each standardised feature, and its posterior SD.
+    intercept_, thresholds_
+        The bias, and the rising edges between stages on the latent scale.
+    prior_variance_
+        The prior variance of each feature's weight.
+    log_evidence_ : float
+        The Laplace approximation to the log marginal likelihood.
+    has_signal_ : bool
+        Whether the evidence beats a model without features by more than chance.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from .base import InputFile
 
 
 class SegmentingInputs(BaseInterfaceInputSpec):
-    license_file = InputFile(desc="FreeSurfer's licence; unset, $FS_LICENSE or the one in $FREESURFER_HOME")
+    license_file = InputFile(desc="FreeSurfer's licence. Default: $FS_LICENSE, or in $FREESURFER_HOME")
     retry_failed = traits.Bool(False, usedefault=True, desc="try a scan again that failed with these inputs")
     keep_going = traits.Bool(False, usedefault=True, desc="put a scan's failure in `problem`; do not raise")
 

@@ -28,8 +28,10 @@ _WHO = ["subjects", "subjects_file"]
 
 
 class _TableInputs(ContentInputs, CommandLineInputSpec):
-    subjects_dir = InputFolder(desc="the SUBJECTS_DIR; unset, the environment's")
-    delimiter = traits.Enum("tab", "space", "comma", "semicolon", argstr="--delimiter %s", desc="unset, tab")
+    subjects_dir = InputFolder(desc="the SUBJECTS_DIR. Default: the environment's")
+    delimiter = traits.Enum(
+        "tab", "space", "comma", "semicolon", argstr="--delimiter %s", desc="the separator. Default: tab"
+    )
     transpose = traits.Bool(argstr="--transpose", desc="one column per subject")
     skip = traits.Bool(argstr="--skip", desc="leave out subjects that have no stats file")
 
@@ -135,7 +137,7 @@ class _AsegInputs(_TableInputs):
     )
     table_file = _table_file("aseg.tsv")
     meas = traits.Enum("volume", "mean", "std", argstr="--meas %s", usedefault=True, desc="what to tabulate")
-    stats = traits.Str(argstr="--stats %s", hash_files=False, desc="the file in stats/; unset, aseg.stats")
+    stats = traits.Str(argstr="--stats %s", hash_files=False, desc="the file in stats/. Default: aseg.stats")
     all_segs = traits.Bool(
         argstr="--all-segs", xor=["common_segs"], desc="keep every structure, with 0 where a subject lacks it"
     )

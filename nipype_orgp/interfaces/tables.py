@@ -22,7 +22,7 @@ class _FeaturesInputs(specs.SourceInputs, specs.SelectionInputs):
     )
     subjects_dir = InputFolder(mandatory=True, xor=["sources"], desc="a SUBJECTS_DIR, as ReconAll gives it")
     subject_id = InputMultiObject(
-        traits.CStr, requires=["subjects_dir"], hash_files=False, desc="the subjects in it; unset, all"
+        traits.CStr, requires=["subjects_dir"], hash_files=False, desc="the subjects in it. Default: all"
     )
     out_file = specs.out_name("features.tsv")
 

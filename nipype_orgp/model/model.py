@@ -197,7 +197,17 @@ class Model:
         return adapt_cohort(self, self._usable(controls, participants, options, to_adapt=True), reference)
 
     def save(self, path: PathLike) -> Path:
-        """Write the model to `path` as JSON, atomically, and return the path. `load_model` reads it."""
+        """Write the model as JSON, for `load_model` and `orgp predict`.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. It is replaced only once the new one is complete.
+
+        Returns
+        -------
+        pathlib.Path
+        """
         from .file import save_model
 
         return save_model(self, path)
@@ -205,9 +215,19 @@ class Model:
     def contributions(
         self, features: Sources | Cohort, participants: TableSource = None, **options: Any
     ) -> tuple[pd.DataFrame, float]:
-        """Return each feature's part in each scan's score, and the constant that completes the sum.
+        """Split each scan's score into its features' parts.
 
-        The arguments are those of `predict`.
+        Parameters
+        ----------
+        features, participants, **options
+            As for `predict`.
+
+        Returns
+        -------
+        parts : DataFrame
+            A row per scan and a column per feature: its weight times its standardised value.
+        constant : float
+            Added to the sum of a row, it gives the score.
         """
         posterior = self.pipeline.posterior
         parts = self.pipeline.transform(self.design(cohort := self._usable(features, participants, options)))
@@ -219,8 +239,17 @@ class Model:
     ) -> pd.DataFrame:
         """Return how many SDs each feature of each scan lies from training controls like that person.
 
-        Head size, covariates, sites and adaptation are allowed for as in the score. The arguments are those
-        of `predict`.
+        Head size, covariates, sites and adaptation are allowed for as in the score.
+
+        Parameters
+        ----------
+        features, participants, **options
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row per scan and a column per MRI feature. Negative means thinner or smaller than controls.
         """
         design = self.design(cohort := self._usable(features, participants, options))
         controls, scan = self.pipeline.controls, self.layout.scan
@@ -229,7 +258,19 @@ class Model:
         return pd.DataFrame(distances, _index(features, cohort), self.features[scan])
 
     def weights(self) -> pd.DataFrame:
-        """Return each standardised feature's weight, its posterior SD and its activation pattern."""
+        """Return each standardised feature's weight, its posterior SD and its activation pattern.
+
+        Returns
+        -------
+        DataFrame
+            A row per feature, with the columns `feature`, `block`, `weight`, `weight_sd` and `pattern`.
+
+        Examples
+        --------
+        >>> from nipype_orgp import load_model
+        >>> load_model("oasis1").weights().shape
+        (16, 5)
+        """
         posterior = self.pipeline.posterior
         return pd.DataFrame(
             {
@@ -242,7 +283,14 @@ class Model:
         )
 
     def block_shares(self) -> pd.DataFrame:
-        """Return each block's prior variance, and its share cov(f_block, f) / var(f) of the score."""
+        """Return how much of the score comes from each block of features.
+
+        Returns
+        -------
+        DataFrame
+            A row per `block`, with its number of `features`, its `prior_variance`, and its `share`,
+            cov(f_block, f) / var(f). The shares add up to 1.
+        """
         posterior, numbers = self.pipeline.posterior, self.layout.blocks
         return pd.DataFrame(
             {

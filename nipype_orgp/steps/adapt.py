@@ -28,7 +28,7 @@ def adapt_model(model_file: PathLike, sources: Sequence[PathLike], out: PathLike
     sources : list of paths
     out : path
     **options
-        Those of `options.Adaptation`, of which `participants` is required.
+        The options of `orgp adapt`, of which `participants` is required.
 
     Returns
     -------

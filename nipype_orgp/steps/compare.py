@@ -33,7 +33,7 @@ def compare_evaluations(
     Returns
     -------
     dict
-        The metrics under "first" and "second", and the first's less the second's under "difference". The 95%
+        The metrics under "first" and "second", and the first's minus the second's under "difference". The 95%
         interval of `x` is `x_ci`.
 
     Examples

@@ -25,7 +25,7 @@ def export_features(sources: Sequence[PathLike], out: PathLike, **options: Any) 
         SUBJECTS_DIRs, subjects' folders or tables.
     out : path
     **options
-        Those of `options.Selection`. With `skip_invalid`, the other scans are listed beside `out`.
+        The options of `orgp features`. With `skip_invalid`, the other scans are listed beside `out`.
 
     Returns
     -------

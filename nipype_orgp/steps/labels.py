@@ -20,7 +20,7 @@ def export_labels(visits: PathLike, out: PathLike, **options: Any) -> Path:
         A table with a row per visit.
     out : path
     **options
-        Those of `options.Labelling`.
+        The options of `orgp labels`. `--code` is `codes`, a dict.
 
     Returns
     -------

@@ -79,7 +79,7 @@ def predict_scans(
     excluded_file : path, optional
         The scans that an earlier step left out of `sources`.
     **options
-        Those of `options.Prediction`.
+        The other options of `orgp predict`, such as `participants` and `prevalence`.
 
     Returns
     -------

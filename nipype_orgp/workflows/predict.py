@@ -21,8 +21,22 @@ OUTPUTS = ("predictions_file", "report_dir", "excluded_file")
 def init_predict_wf(*, name: str = "predict_wf", **inputs: Any) -> Workflow:
     """Build a graph that scores `sources` with `model_file`.
 
-    `inputnode` has the fields in INPUTS, which keywords set, and `outputnode` those in OUTPUTS. One node
-    both reads and scores, because the model says which features to read.
+    One node both reads and scores, because the model says which features to read.
+
+    Parameters
+    ----------
+    name : str
+    **inputs
+        The fields of `inputnode`: `sources`, `model_file`, and the options of ORGPPredict.
+
+    Returns
+    -------
+    nipype.Workflow
+
+    Examples
+    --------
+    >>> init_predict_wf(sources=["subjects"], model_file="model.json").name
+    'predict_wf'
     """
     wf = Workflow(name=name)
     inputnode = input_node(INPUTS, inputs)

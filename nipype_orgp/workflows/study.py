@@ -37,11 +37,25 @@ def init_study_wf(
 ) -> Workflow:
     """Build the graph that `orgp run` runs.
 
-    `inputnode` has the fields in INPUTS: `sources` and `participants_file`, which it needs, and every option
-    of ORGPEvaluate and WeightMaps. Keywords set them. `outputnode` has the fields in OUTPUTS.
+    Parameters
+    ----------
+    name : str
+    extractor : {"builtin", "freesurfer"}
+        Whether stats files are read directly, or by FreeSurfer's own table tools.
+    num_threads : int
+        The cores that the evaluation takes.
+    **inputs
+        The fields of `inputnode`. It needs `sources` and `participants_file`, and takes every option of
+        ORGPEvaluate and WeightMaps.
 
-    With `extractor="freesurfer"`, stats files are read by FreeSurfer's own table tools. `num_threads` is the
-    number of cores that the evaluation takes.
+    Returns
+    -------
+    nipype.Workflow
+
+    Examples
+    --------
+    >>> init_study_wf(sources=["subjects"], participants_file="people.tsv", folds=5).name
+    'study_wf'
     """
     wf = Workflow(name=name)
     inputnode = input_node(INPUTS, inputs)
