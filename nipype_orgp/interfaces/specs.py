@@ -85,7 +85,7 @@ def only(given: dict[str, Any], *wanted: str) -> dict[str, Any]:
 
 
 def out_name(default: str) -> Any:
-    return traits.CStr(default, usedefault=True, hash_files=False, desc="what to write, in the node's folder")
+    return traits.CStr(default, usedefault=True, hash_files=False, desc="the name of the output")
 
 
 class ModelFile(InputFile):
