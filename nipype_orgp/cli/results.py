@@ -37,7 +37,7 @@ def evaluate(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Eva
 @click.command(short_help="Compare two evaluations of the same people.")
 @click.argument("first", type=options.FOLDER)
 @click.argument("second", type=options.FOLDER)
-@click.option("-o", "--out", type=options.NEW_FILE, help="Also write every figure here, as comparison.json.")
+@click.option("-o", "--out", type=options.NEW_FILE, help="Also write every metric here, as comparison.json.")
 @options.declared(Skipping)
 def compare(first: Path, second: Path, out: Path | None, skip_invalid: bool) -> None:
     """Print FIRST's metrics minus SECOND's, paired by person. Each is a folder from evaluate or run."""
