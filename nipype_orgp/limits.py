@@ -10,6 +10,8 @@ FEATURES = 3_000
 CLASSES = 30
 #: No parameter of a saved model rests on fewer people than this, or it could pick one of them out.
 FEWEST_PEOPLE = 5
+#: The remedy for a table that is too large.
+SPLIT = "Split it into several files."
 
 
 def check_limit(count: int, limit: int, what: str, where: object, remedy: str) -> None:

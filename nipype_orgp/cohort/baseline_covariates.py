@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..errors import listing
 from ..freesurfer import row_sessions, session_column, session_months
-from ..tables import Table
+from ..tables import Table, as_table
 from ..tables.numbers import parse_numbers
 from .diagnoses import BASELINE_COLUMNS, VISIT_COLUMNS
 from .timeline import ELAPSED_COLUMNS
@@ -42,7 +41,7 @@ def baseline_columns(table: Table, visits: pd.DataFrame, ids: pd.Series, skip: S
     """Each person's `session_id` at baseline, and every other column from their baseline `visits`."""
     dropped = {table.id_column, session_column(table), *map(table.find, (*_DROPPED, *skip))}
     names = {column: name for name, spellings in _RENAMED.items() if (column := table.find(*spellings))}
-    names |= {column: column for column in table.cells if column not in names}
+    names |= {column: column for column in table.columns if column not in names}
     columns = [column for column in names if column not in dropped]
     carried = _nearest(table, visits, ids, columns, 0).rename(columns=names).reindex(ids.index)
     if "site" not in carried and (centres := ids.str.extract(r"^(\d{3})_S_\d+$")[0]).notna().any():
@@ -51,7 +50,7 @@ def baseline_columns(table: Table, visits: pd.DataFrame, ids: pd.Series, skip: S
     # The session makes `orgp run` refuse a later scan in place of a missing baseline scan.
     session = pd.Series("bl", index=ids.index)
     if (column := session_column(table)) and not column.upper().startswith("VISCODE"):
-        named = replace(table, cells=table.cells.assign(**{column: row_sessions(table)}))
+        named = as_table(row_sessions(table).to_frame(column), str(table.path))
         own = _nearest(named, visits, ids, [column], 0)[column].dropna().astype(str)
         # Visit 1 at the clinic need not be the scans' session 1, but a session's name is the scans' own.
         if table.named_session or "session" in column.casefold():

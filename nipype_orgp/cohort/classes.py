@@ -69,7 +69,7 @@ def in_class(labels: Iterable[str], name: str, values: Iterable[str] = ()) -> np
 def label_values(sheet: Table, column: str, order: Sequence[str] | None = None) -> pd.Series:
     """Each row's label in one spelling per class, or "" if it has none."""
     asked = {spelling_key(name) for name in order or ()}
-    cells = sheet.cells[sheet.column(column)]
+    cells = sheet[sheet.column(column)]
     # "none" usually means missing, but it is a stage for someone who lists it in the order.
     text = sheet.text(column).mask(each(cells, lambda cell: spelling_key(cell) in asked), cells)
     text = each(text, lambda label: spelling_key(label) if is_number(label) else label)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..atlases import Feature
 from ..errors import Exclusion, refuse_unusable
-from ..tables import Table
+from ..tables import Table, as_table
 from .values import match_class
 
 logger = logging.getLogger(__name__)
 
 #: The block of the sheet's own columns.
 PREDICTORS = "predictors"
-_NO_SHEET = Table.of(Path("the sheet"), ["participant_id"], [], [])
+_NO_SHEET = as_table(pd.DataFrame(columns=["participant_id"]), "the sheet")
 
 
 class Variable(NamedTuple):

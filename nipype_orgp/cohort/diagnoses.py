@@ -42,7 +42,7 @@ def diagnosis_columns(table: Table, named: Sequence[str]) -> list[str]:
     if not found:
         raise InputError(
             f"{table.path} has no column with each visit's diagnosis ({listing(VISIT_COLUMNS)}). "
-            f"Name it with --diagnosis. Its columns are {listing(table.cells.columns, 12)}."
+            f"Name it with --diagnosis. Its columns are {listing(table.columns, 12)}."
         )
     return found
 
@@ -59,7 +59,7 @@ def read_diagnoses(
     levels = pd.DataFrame({column: _read_column(table, column, own) for column in columns})
     lowest, highest = levels.min(axis=1), levels.max(axis=1)
     unknown, disagree = lowest == _UNKNOWN, lowest < highest
-    faulty = table.cells.loc[unknown | disagree, list(columns)]
+    faulty = pd.DataFrame({name: table[name] for name in columns})[unknown | disagree]
     problems = [
         " and ".join(f"{column} is {cell!r}" for column, cell in zip(columns, cells, strict=True) if cell)
         + (", which is not a known diagnosis (see --code)" if odd else ", which disagree")
@@ -70,7 +70,7 @@ def read_diagnoses(
 
 def has_other_cause(table: Table) -> pd.Series:
     """Mark the rows that put a dementia down to something other than Alzheimer's disease."""
-    marked = pd.Series(False, index=table.cells.index)
+    marked = pd.Series(False, index=range(len(table)))
     for name, values in _OTHER_CAUSES.items():
         if table.find(name):
             marked |= each(table.text(name), spelling_key).isin(list(map(spelling_key, values)))

@@ -71,6 +71,7 @@ def label_visits(
         raise InputError(f"--time-unit {time_unit} is not one of {listing(TIME_UNITS)}.")
     if not (0 < horizon < math.inf) or not (window is None or 0 <= window < math.inf):
         raise InputError("--horizon must be a positive number of months, and --window cannot be negative.")
+    table.expect(table.columns)  # every one goes into the sheet
     columns = diagnosis_columns(table, diagnosis)
     person, ids, misspelled = _people(table)
     level, problems = read_diagnoses(table, columns, codes or {})
@@ -151,7 +152,8 @@ def _require_people(table: Table, person: pd.Series) -> None:
     if id_rank(column) is None or (name_key(column) == "id" and is_counter(table.ids.tolist())):
         raise InputError(
             f"No value of column {column!r} of {table.path} is in two rows, so it may number the visits and "
-            f"not the people. Name the people's column with --id. Its columns are {listing(table.cells, 12)}."
+            "not the people. Name the people's column with --id. "
+            f"Its columns are {listing(table.columns, 12)}."
         )
 
 

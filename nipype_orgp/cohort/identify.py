@@ -47,7 +47,7 @@ def _id_column(table: Table, visits: pd.DataFrame) -> str:
     if guess and _is_beyond_doubt(table, guess, visits):
         return guess
     known = {id_key(name) for name in {*visits["person"], *visits["name"]}}
-    rivals = [name for name in table.cells if name != guess and _names_scans(table, name, known)]
+    rivals = [name for name in table.text_columns() if name != guess and _names_scans(table, name, known)]
     people = {name: _people(table, name, visits) for name in (*filter(None, [guess]), *rivals)}
     if guess and rivals and (id_rank(guess) is None or not people[guess].any()):
         del people[guess]
@@ -56,7 +56,7 @@ def _id_column(table: Table, visits: pd.DataFrame) -> str:
     (first, theirs), *others = people.items()
     for name, other in others:
         if len(rows := theirs.index[(theirs != other) & (theirs != "") & (other != "")]):
-            cells = table.cells.loc[rows[0]]
+            cells = {column: table[column][rows[0]] for column in (first, name)}
             raise InputError(
                 f"{table.path} has two columns that match the scans' IDs, and they contradict each other: in "
                 f"row {table.row_numbers[rows[0]]}, {first} is {cells[first]} and {name} is {cells[name]}. "
@@ -69,16 +69,13 @@ def _is_beyond_doubt(table: Table, column: str, visits: pd.DataFrame) -> bool:
     is_headed = id_rank(column) is not None
     if not table.is_numeric(column):
         return is_headed or bool(_people(table, column, visits).any())
-    ids = table.cells[column].tolist()
+    ids = table[column].tolist()
     return is_headed and not is_counter(ids) and visits["name"].isin(ids).mean() > 0.5
 
 
 def _names_scans(table: Table, column: str, known: set[str]) -> bool:
-    cells = table.cells[column]
-    if cells.dtype == float or table.is_numeric(column):
-        return False
     # A sheet may list many more people than were scanned, so the shorter list sets the bar.
-    distinct = set(cells) - {""}
+    distinct = set(table[column]) - {""}
     return 2 * len(known.intersection(map(id_key, distinct))) > min(len(distinct), len(known) / 2)
 
 

@@ -30,10 +30,12 @@ def read_sheets(options: Sheets) -> tuple[Table | None, dict[str, Table]]:
     sheet = None
     if options.participants is not None:
         sheet = table_from(options.participants, "the sheet", id_column=options.id, session=options.session)
+        sheet.expect(SESSION_COLUMNS)
     extra = {}
     for block, source in options.extra.items():
         keys = [options.id or "", options.session or ""]
-        table = table_from(source, f"the {block} table", keep_text=(*SESSION_COLUMNS, *keys))
+        table = table_from(source, f"the {block} table")
+        table.expect((*SESSION_COLUMNS, *keys))
         ids, sessions = (table.find(name) if name else None for name in keys)
         extra[block] = replace(table, named_id=ids, named_session=sessions)
     return sheet, extra
@@ -72,6 +74,7 @@ def join(
         needed = listing(one.column for one in in_sheet)
         raise InputError(f"The model needs each person's {needed}. Pass a sheet with --participants.")
     if sheet is not None and (in_sheet or (blocks and session_column(sheet))):
+        sheet.expect(one.column for one in in_sheet)
         sheet = identify(sheet, visits)
         columns = {one: sheet.column(one.column) for one in in_sheet}
         rows = labelled_rows
@@ -84,6 +87,7 @@ def join(
     for block in blocks:
         members = [one for one in variables if one.block == block]
         if block in extra:
+            extra[block].expect(numbers=[one.column for one in members])
             columns = {one: extra[block].column(one.column) for one in members}
             rows = find_rows(visits, extra[block], list(columns.values()), any_visit=False)
             sources.append((extra[block], rows, columns))
@@ -138,9 +142,7 @@ def _is_new(variable: Variable) -> bool:
 def _own_columns(scans: Cohort, variables: Sequence[Variable]) -> Table:
     asked = {name.casefold() for one in variables for name in (one.name, one.column)} | {"participant_id"}
     names = [name for name in scans.table if str(name).casefold() in asked]
-    return as_table(
-        scans.table[names], scans.where, keep_text=[one.column for one in variables if one.levels]
-    )
+    return as_table(scans.table[names], scans.where)
 
 
 def _with_sessions(visits: pd.DataFrame, sheet: Table, rows: Rows, *, trusted: bool) -> pd.DataFrame:

@@ -45,16 +45,15 @@ def block_columns(block: str, table: Table, label: str, named: Sequence[str]) ->
             f"{table.path} (--extra {block}) has the column {column!r}, which is the label. "
             "A model must not be given its own answer. Pass a table without that column."
         )
-    limits.check_limit(
-        table.cells.shape[1] - 1, limits.FEATURES, "columns", table.path, "Pass fewer of them."
-    )
+    limits.check_limit(len(table.columns) - 1, limits.FEATURES, "columns", table.path, "Pass fewer of them.")
+    table.expect(numbers=table.columns)
     keys = {table.id_column, session_column(table)}
-    columns = [name for name in table.cells if name not in keys]
+    columns = [name for name in table.columns if name not in keys]
     taken = {*map(table.find, (*named, *_BOOKKEEPING)), *row_labels(table)}
     features = [name for name in columns if name not in taken and table.is_numeric(name)]
     if not features:
         raise InputError(
-            f"{table.path} (--extra {block}) has no column of numbers to use, in: {listing(table.cells)}."
+            f"{table.path} (--extra {block}) has no column of numbers to use, in: {listing(table.columns)}."
         )
     if rest := [name for name in columns if name not in features]:
         logger.info(

@@ -67,7 +67,7 @@ def identical_scans(X: Matrix) -> Codes:
 
 def listed_together(sheet: Table) -> Iterator[tuple[str, Codes]]:
     """Yield the sheet's further columns of people, such as a PTID beside the ID of each scan."""
-    for column in sheet.cells.columns[person_columns(sheet.header)]:
+    for column in (sheet.columns[position] for position in person_columns(sheet.header)):
         if column != sheet.id_column:
             codes = _numbered(sheet.text(column).str.casefold())
             if np.bincount(codes).max() <= min(_MOST_SCANS, codes.max()):  # unlike `patient`, yes or no

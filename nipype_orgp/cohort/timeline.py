@@ -115,7 +115,7 @@ def _time_columns(table: Table, time: str | None) -> tuple[list[str], str | None
     if not (coded or elapsed or dated):
         raise InputError(
             f"{table.path} has no column that says when each visit was (VISCODE, months or date). "
-            f"Name it with --time. Its columns are {listing(table.cells.columns, 12)}."
+            f"Name it with --time. Its columns are {listing(table.columns, 12)}."
         )
     return coded, elapsed, dated
 

@@ -46,7 +46,7 @@ def unmet_conditions(sheet: Table, conditions: Sequence[str]) -> pd.Series:
     >>> unmet_conditions(sheet, ["age>=60"]).tolist()
     ['', 'not age >= 60', 'no value for age']
     """
-    reasons = pd.Series("", index=sheet.cells.index, dtype=object)
+    reasons = pd.Series("", index=range(len(sheet)), dtype=object)
     for condition in map(Condition.parse, conditions):
         condition = condition._replace(column=sheet.column(condition.column))
         met, missing = (_ordered if condition.sign in _ORDERS else _equal)(sheet, condition)

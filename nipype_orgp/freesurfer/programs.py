@@ -32,7 +32,8 @@ def program_named(text: str) -> str:
 
 
 def major_version(version: str) -> str:
-    return version.partition(".")[0]
+    """Return FreeSurfer's major version, or "" for another program's, such as 'FastSurfer 2.3.0'."""
+    return "" if program_named(version) else version.partition(".")[0]
 
 
 @lru_cache(maxsize=256)

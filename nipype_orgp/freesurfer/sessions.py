@@ -110,7 +110,7 @@ def session_column(table: Table) -> str | None:
     found = [column for column in dict.fromkeys(map(table.find, SESSION_COLUMNS)) if column]
     sure = [column for column in found if name_key(column) != "ses" or _names_sessions(table.text(column))]
     if found != sure or len(found) > 1:
-        ids = table.cells[table.id_column]
+        ids = table[table.id_column]
         repeats = ids.duplicated().sum()
         for column in found if repeats else ():
             if 2 * pd.concat([ids, table.text(column)], axis=1).duplicated().sum() < repeats:
@@ -127,10 +127,10 @@ def _names_sessions(cells: pd.Series) -> bool:
 def row_sessions(table: Table) -> pd.Series:
     """Return each row's session, or "". One that repeats the person, as OAS30001_MR_d0129 does, is d0129."""
     if (column := session_column(table)) is None:
-        return pd.Series("", index=table.cells.index, dtype=object)
+        return pd.Series("", index=range(len(table)), dtype=object)
     cells = table.text(column).str.removesuffix(".0")  # as pandas saves a column with a gap
     own = {cell: visit for cell, (_, visit) in split_visits(cells.unique()).items()}
-    ids = table.cells[table.id_column]
+    ids = table[table.id_column]
     if own:
         names = [
             own.get(cell, cell) if cell.startswith(who) else cell

@@ -134,7 +134,8 @@ def _read_folds(source: PathLike | pd.DataFrame, features: list[str]) -> pd.Data
     from ..tables import as_table, read_table
 
     table = as_table(source, "fold_weights") if isinstance(source, pd.DataFrame) else read_table(source)
-    columns = [name for name in table.cells.columns if name not in ("repeat", "fold")]
+    table.expect(numbers=table.columns)
+    columns = [name for name in table.columns if name not in ("repeat", "fold")]
     if different := sorted(set(columns) ^ set(features)):
         raise InputError(
             f"{table.path} and the model differ in these features: {listing(different)}. "

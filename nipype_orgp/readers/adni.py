@@ -55,6 +55,7 @@ def claims(table: Table) -> bool:
 def read(table: Table, request: Request) -> Measurements:
     """Read the best row of each visit."""
     table, titles = _one_stream(table)
+    table.expect((*_RATED, "OVERALLQC", "IMAGETYPE", "IMAGEUID"), numbers=filter(feature_named, table.header))
     rows = _best_rows(_rate_rows(table, titles))
     if unused := len(table) - len(rows):
         logger.info(
@@ -89,7 +90,7 @@ def read(table: Table, request: Request) -> Measurements:
 
 
 def _rate_rows(table: Table, titles: list[str]) -> pd.DataFrame:
-    sessions = pd.Series("", index=table.cells.index, dtype=object)
+    sessions = pd.Series("", index=range(len(table)), dtype=object)
     codes = [code for name in ("VISCODE", "VISCODE2") if any(code := _text(table, name).str.lower())]
     for code in codes:
         sessions = sessions.mask(~code.isin(["", "-4"]), code.str.normalize("NFKC").str.rstrip("."))
@@ -105,7 +106,7 @@ def _rate_rows(table: Table, titles: list[str]) -> pd.DataFrame:
     rows["failed"] = rows["quality"] == len(_QUALITY)
     rows["failed_regions"] = sum(_failed_regions(table).values())
     # A comparison with NaN is false, so this finds the blanks as well as -1 and -4.
-    gaps = [~(table.try_numbers(name)[0] >= 0) for name in table.cells if feature_named(name)]
+    gaps = [~(table.try_numbers(name)[0] >= 0) for name in table.columns if feature_named(name)]
     rows["gaps"] = sum(gaps)
     rows["empty"] = (rows["gaps"] == len(gaps)) & bool(gaps)
     rows["stray"] = sessions.isin(_NOT_A_VISIT) & bool(codes)
@@ -156,7 +157,7 @@ def _is_rated(feature: Feature, column: str) -> bool:
 
 
 def _text(table: Table, name: str) -> pd.Series:
-    return table.text(name) if table.find(name) else pd.Series("", index=table.cells.index, dtype=object)
+    return table.text(name) if table.find(name) else pd.Series("", index=range(len(table)), dtype=object)
 
 
 def _one_stream(table: Table) -> tuple[Table, list[str]]:
@@ -170,7 +171,7 @@ def _one_stream(table: Table) -> tuple[Table, list[str]]:
     chosen = "X" if "X" in streams else "L"
     plain = [_SUFFIX.sub("", name) for name in table.header]
     own = {name for name, stream in zip(plain, streams, strict=True) if stream == chosen} - {"RID", "VISCODE"}
-    columns = zip(table.cells, plain, streams, strict=True)
+    columns = zip(table.columns, plain, streams, strict=True)
     kept = {column: name for column, name, stream in columns if stream == (chosen if name in own else "")}
     return table.renamed(kept), _titles(table.header[streams.index(chosen)])
 

@@ -7,13 +7,13 @@ from itertools import chain
 import numpy as np
 
 from .. import limits
-from ..atlases import FRACTION, ICV, MEASURES, SPARE_ICV, Feature, cortical_atlases, feature_named, load_atlas
+from ..atlases import FRACTION, SPARE_ICV, Feature, cortical_atlases, feature_named, load_atlas
 from ..errors import InputError, listing
 from ..freesurfer.programs import OUTER_CSF
 from ..freesurfer.sessions import SESSION_COLUMNS, ScanName
 from ..tables import Table, name_key, row_labels
 from .measurements import DESCRIPTORS, Array, Gaps, Measurements, Request, describe
-from .provenance import HEADINGS, read_notes
+from .provenance import HEADINGS, SIGNS, read_notes
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,15 @@ logger = logging.getLogger(__name__)
 TEXT_COLUMNS = (*SESSION_COLUMNS, *DESCRIPTORS[1:], *chain(*HEADINGS.values()), "version")
 #: FreeSurfer's tools write 0 for a measurement that is missing, and ADNI -1 or -4.
 _MISSING_CODES = (0, -1, -4)
+
+
+def expect_columns(table: Table, request: Request) -> Table:
+    """Return `table`, having told it which columns `read_columns` will ask for."""
+    known = [name for name in table.header if (one := feature_named(name)) and request.wants(one)]
+    every = table.columns if len(table.columns) < 2 * limits.FEATURES else ()
+    others = every if request.others is None else request.others
+    table.expect(TEXT_COLUMNS, numbers=(*known, *others, *chain(*(signs for _, signs in SIGNS))))
+    return table
 
 
 def read_columns(
@@ -35,10 +44,10 @@ def read_columns(
 
     `atlas` is the one that the table says its cortex is in. `notes` go to `describe`.
     """
-    named = zip(table.cells, (feature_named(written, atlas) for written in table.header), strict=True)
+    expect_columns(table, request)
+    named = zip(table.columns, (feature_named(written, atlas) for written in table.header), strict=True)
     found = {column: feature for column, feature in named if feature}
-    measures = MEASURES if request.is_default else request.measures
-    wanted = {column: one for column, one in found.items() if one.measure in (*measures, ICV.measure)}
+    wanted = {column: one for column, one in found.items() if request.wants(one)}
     if request.others is None:
         others = _numeric_columns(table, [*request.ignore, *(name for name in found if found[name].atlas)])
     else:
@@ -57,6 +66,7 @@ def read_columns(
             values[np.isin(values, _MISSING_CODES[may_be_empty:])] = np.nan
         return values
 
+    table.expect(numbers=wanted)
     read = {column: numbers(column, feature) for column, feature in wanted.items()}
     # features.tsv's "_volume" is a fraction, and other tables' is in mm3.
     doubtful = [column for column, feature in wanted.items() if feature.unit == FRACTION]
@@ -84,7 +94,7 @@ def read_columns(
         gaps,
         listed,
         final=list(columns) if all(feature == own for feature, own in columns.items()) else (),
-        unread=[column for column in table.cells if column not in wanted and column not in others],
+        unread=[column for column in table.columns if column not in wanted and column not in others],
         row_numbers=table.row_numbers,
     )
 
@@ -143,7 +153,7 @@ def _numeric_columns(table: Table, taken: Iterable[str]) -> dict[str, str]:
     reserved = set(map(name_key, (*taken, *DESCRIPTORS, *TEXT_COLUMNS, table.id_column, *row_labels(table))))
     candidates = [
         column
-        for column, written in zip(table.cells, table.header, strict=True)
+        for column, written in zip(table.columns, table.header, strict=True)
         if column == written and name_key(written) not in reserved
     ]
     limits.check_limit(len(candidates), limits.FEATURES, "columns", table.path, "Keep those that matter.")

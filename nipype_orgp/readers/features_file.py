@@ -19,8 +19,8 @@ def read(table: Table, request: Request) -> Measurements:
     def text(name: str, default: str = "") -> list[str]:
         return [cell or default for cell in table.text(name)] if table.find(name) else [default] * len(table)
 
-    sessions = table.cells[column] if (column := table.find("session_id")) else text("session_id")
-    names = list(map(ScanName, table.ids, sessions, text("stream", "cross")))
+    sessions = table[column].tolist() if (column := table.find("session_id")) else text("session_id")
+    names = list(map(ScanName, table.ids.tolist(), sessions, text("stream", "cross")))
     # `orgp features`, which always writes the ICV, leaves the atlas out if it is Desikan-Killiany.
     unstated = "dk" if table.find("icv") and claims(table) else None
     atlases = {atlas_named(title) if title else unstated for title in set(text("atlas"))}
@@ -31,7 +31,7 @@ def read(table: Table, request: Request) -> Measurements:
     measured = read_columns(table, names, request, atlas=next(iter(atlases), None), **notes)
 
     # What follows the descriptors was pasted in later, and is more likely a clinical score than a feature.
-    columns = list(table.cells)
+    columns = list(table.columns)
     described = [columns.index(found) for name in DESCRIPTORS if (found := table.find(name))]
     pasted = columns[max(described, default=len(columns)) :]
     return replace(measured, final=[one for one in measured.columns if one.atlas or one.name not in pasted])

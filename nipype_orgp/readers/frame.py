@@ -8,7 +8,6 @@ from ..atlases import feature_named
 from ..errors import InputError, listing
 from ..tables import Table, as_table
 from ..tables.names import id_rank
-from .columns import TEXT_COLUMNS
 
 
 class FeatureFrame(pd.DataFrame):
@@ -67,4 +66,4 @@ def is_mri(name: str) -> bool:
 
 
 def frame_table(frame: pd.DataFrame) -> Table:
-    return as_table(with_ids(frame), "the features", keep_text=TEXT_COLUMNS)
+    return as_table(with_ids(frame), "the features")

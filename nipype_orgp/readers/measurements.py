@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..atlases import Feature
+from ..atlases import ICV, MEASURES, Feature
 from ..freesurfer.sessions import ScanName
 
 Array = NDArray[np.float64]
@@ -34,6 +34,9 @@ class Request:
     ignore: tuple[str, ...] = ()
     #: Whether no features were named, so that a table which holds features already gives its own.
     is_default: bool = False
+
+    def wants(self, feature: Feature) -> bool:
+        return feature.measure in (*(MEASURES if self.is_default else self.measures), ICV.measure)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def claims(table: Table) -> bool:
 
 
 def read(table: Table, request: Request) -> Measurements:
-    table = upright(table, table.cells.columns[0])
+    table = upright(table, table.columns[0])
     return read_named(table, without_paths(table.ids), request, stated_atlas(table))
 
 
@@ -44,7 +44,7 @@ def stated_atlas(table: Table) -> str | None:
 
 def upright(table: Table, column: str) -> Table:
     """Turn a table that has its measurements down `column`, and a scan in each of the others."""
-    down = table.cells[column].iloc[:500].astype(str).tolist()
+    down = table[column].iloc[:500].tolist()
     across = sum(feature_named(name) is not None for name in table.header)
     is_turned = across < len(down) and sum(feature_named(name) is not None for name in down) > max(1, across)
     return table.transposed(column) if is_turned else table

@@ -29,7 +29,7 @@ HEADINGS = {
     "scan_date": ("scan_date", "EXAMDATE"),
 }
 #: Columns that, filled in together, show which program measured a scan. The first match counts.
-_SIGNS = (
+SIGNS = (
     (SAMSEG, ("Soft_Nonbrain_Tissue",)),
     (SYNTHSEG, ("total intracranial", "left cerebral cortex")),
     (SYNTHSEG, ("left inferior lateral ventricle", "left cerebral cortex")),
@@ -89,7 +89,7 @@ def _dates(table: Table) -> list[str]:
 
 def _programs_shown(table: Table) -> list[str]:
     programs = np.full(len(table), "", dtype=object)
-    for program, signs in reversed(_SIGNS):
+    for program, signs in reversed(SIGNS):
         if all(columns := [table.find(name, f"{name} volume") for name in signs]):
             programs[np.all([table.try_numbers(str(one))[0] > 0 for one in columns], axis=0)] = program
     return programs.tolist()

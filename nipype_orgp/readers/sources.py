@@ -19,7 +19,7 @@ from ..freesurfer.folders import read_start, require_subjects
 from ..output import PathLike
 from ..tables import read_table
 from . import features_file, plain_table
-from .columns import TEXT_COLUMNS
+from .columns import expect_columns
 from .frame import frame_table
 from .measurements import Measurements, Reader, Request
 
@@ -49,7 +49,7 @@ def read_sources(sources: Sequence[Source], request: Request) -> list[Measuremen
     where = listing(directories, 3)
     parts = [replace(reader.read(folders, request), where=where) for reader, folders in claimed.items()]
     # One at a time, so that each table's text is freed as soon as it is read.
-    tables = (read_table(path, keep_text=TEXT_COLUMNS) for path in paths if path not in directories)
+    tables = (expect_columns(read_table(path), request) for path in paths if path not in directories)
     frames = (frame_table(one) for one in sources if isinstance(one, pd.DataFrame))
     parts += [_reader_of(table).read(table, request) for kind in (tables, frames) for table in kind]
     if not any(len(part.scans) for part in parts):

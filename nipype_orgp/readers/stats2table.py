@@ -38,7 +38,7 @@ def read(table: Table, request: Request) -> Measurements:
     if len(corners) == 1 and cortex:
         table = _with_full_names(table, corner, f"{cortex[0]['side']}_{{}}_{cortex[0]['suffix']}")
     table = upright(table, corner)
-    pasted = {column: without_paths(table.cells[column], _PATH) for column in _corners(table).values()}
+    pasted = {column: without_paths(table[column], _PATH) for column in _corners(table).values()}
     for row, names in enumerate(zip(*pasted.values(), strict=True)):
         if len(set(names)) > 1:
             raise InputError(
@@ -51,7 +51,7 @@ def read(table: Table, request: Request) -> Measurements:
 
 def _corners(table: Table) -> dict[str, str]:
     """Map keys such as 'lhaparcthickness' to the columns of IDs that the tools headed so."""
-    return {key: name for name in table.cells if TOOL_CORNER.fullmatch(key := name_key(name))}
+    return {key: name for name in table.columns if TOOL_CORNER.fullmatch(key := name_key(name))}
 
 
 def _with_full_names(table: Table, corner: str, spelling: str) -> Table:
@@ -60,6 +60,8 @@ def _with_full_names(table: Table, corner: str, spelling: str) -> Table:
     def full(name: str) -> str:
         return spelling.format(name) if feature_named(spelling.format(name)) else name
 
-    if any(full(name) != name for name in table.cells[corner].iloc[:3]):
+    if any(full(name) != name for name in table[corner].iloc[:3]):
         table = table.transposed(corner)
-    return table.renamed({column: full(name) for column, name in zip(table.cells, table.header, strict=True)})
+    return table.renamed(
+        {column: full(name) for column, name in zip(table.columns, table.header, strict=True)}
+    )

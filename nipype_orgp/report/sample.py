@@ -132,6 +132,7 @@ def demographics(cohort: Cohort, evaluation: Evaluation, labels: Sequence[str]) 
         with suppress(InputError):  # two columns of that name disagree
             if found := sheet.find(*spellings):
                 titles.setdefault(found, title)
+    sheet.expect(titles)
     columns = [_values(sheet, name) for name in titles]
     training = training_rows(cohort, evaluation)
     parts = {"Demographics": training}

@@ -81,6 +81,8 @@ def _files(folder: PathLike, command: str, *names: str) -> list[Path]:
 
 
 def _read_predictions(path: Path) -> pd.DataFrame:
-    table = read_table(path, id_column="participant_id", keep_text=["label", "flags"])
-    text = table.cells[["participant_id", "design", "label"]].assign(flags=table.text("flags"))
+    table = read_table(path, id_column="participant_id")
+    table.expect(["design", "label", "flags"], numbers=["orchid", "clinical"])
+    text = pd.DataFrame({name: table[name] for name in ("participant_id", "design", "label")})
+    text["flags"] = table.text("flags")
     return text.assign(**{name: table.numbers(name) for name in ("orchid", "clinical") if table.find(name)})

@@ -22,17 +22,16 @@ def row_labels(table: Table) -> list[str]:
     A sheet sorted by diagnosis gives the diagnosis away in its row numbers, so these are never features.
     """
     found = []
-    for column, written in zip(table.cells, table.header, strict=True):
+    for column, written in zip(table.columns, table.header, strict=True):
         if is_counter_heading(written) or id_rank(written) is not None or _IDENTIFIER.fullmatch(written):
             found.append(column)
-        elif len(table) >= _FEWEST_TO_JUDGE and _starts_whole(table, column):
+        elif len(table) >= _FEWEST_TO_JUDGE and _are_distinct_integers(table.sample(column)):
             found += [column] * _counts(table.try_numbers(column)[0])
     return found
 
 
-def _starts_whole(table: Table, column: str) -> bool:
-    start = [str(cell).removesuffix(".0") for cell in table.cells[column].iloc[:_FEWEST_TO_JUDGE].tolist()]
-    return all(map(str.isdigit, start)) and len(set(start)) == len(start)
+def _are_distinct_integers(cells: list[str]) -> bool:
+    return all(cell.removesuffix(".0").isdigit() for cell in cells) and len(set(cells)) == len(cells)
 
 
 def _counts(values: NDArray[np.float64]) -> bool:

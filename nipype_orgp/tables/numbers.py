@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 _SPREADSHEET_ERRORS = {"#n/a", "#na", "#div/0!", "#null!", "#value!", "#ref!", "#num!", "#name?"}
 MISSING_TEXT = _SPREADSHEET_ERRORS | {"", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null"}
+#: What a column may hold beside numbers, and still be read the quick way.
+PLAIN_MISSING = ("", "n/a", "NA", "nan", "NaN")
 # Among numbers these mean nothing, though elsewhere 'none' and '-' can be the names of classes.
 _MISSING_NUMBER = MISSING_TEXT | {"-", "--", "?", "none", "missing", "unknown", "nd", "-nan"}
 

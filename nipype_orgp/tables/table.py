@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,22 +13,28 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, hint, listing
 from .dates import DateError, parse_dates
-from .files import cell_text
 from .ids import contradicting_row, is_counter
 from .names import id_rank, is_counter_heading, name_key, person_columns
 from .numbers import MISSING_TEXT, is_missing_number, limit_in, looks_numeric, parse_numbers
+from .storage import Grid, as_text
 
 logger = logging.getLogger(__name__)
+
+_CELLS_AT_ONCE = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Stripped text under a header. `cells` and every Series from it are indexed 0, 1, 2 ..."""
+    """Stripped text under a header. Every Series from it is indexed 0, 1, 2 ..."""
 
     path: Path
-    cells: pd.DataFrame
-    #: The headings as written. Those of `cells` are the same, with blank and repeated ones numbered.
+    #: The headings as written.
     header: tuple[str, ...]
+    grid: Grid
+    #: Where each column is in `grid`, under its name: its heading, numbered if blank or repeated.
+    positions: Mapping[str, int]
+    #: Where each row is in `grid`.
+    rows: NDArray[np.intp]
     #: The number that each row has in the file.
     row_numbers: NDArray[np.int64]
     decimal: str | None = "."
@@ -41,20 +47,64 @@ class Table:
         cls,
         path: Path,
         header: Sequence[str],
-        rows: ArrayLike,
-        row_numbers: ArrayLike,
+        grid: Grid,
+        row_numbers: Sequence[int],
         decimal: str | None = ".",
-        named_id: str | None = None,
     ) -> "Table":
-        """Build a table from rows of text, without the columns that have neither heading nor content."""
-        grid = np.array(rows, dtype=object).reshape(-1, len(header))
-        kept = [column for column, name in enumerate(header) if name or any(grid[:, column])]
-        headings = tuple(header[column] for column in kept)
-        cells = pd.DataFrame(grid[:, kept], columns=_distinct(headings), dtype=object, copy=False)
-        return cls(path, cells, headings, np.asarray(row_numbers, dtype=np.int64), decimal, named_id)
+        positions = {name: position for position, name in enumerate(_distinct(header))}
+        numbers = np.array(row_numbers, dtype=np.int64)
+        return cls(path, tuple(header), grid, positions, np.arange(len(numbers)), numbers, decimal)
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.rows)
+
+    def __getitem__(self, column: str) -> pd.Series:
+        """The cells under a real column name, as they are written."""
+        return pd.Series(as_text(self._values(column)), dtype=object, name=column)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.positions)
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Every column at once."""
+        self.expect(self.positions)
+        return pd.DataFrame({name: self[name] for name in self.positions})
+
+    def expect(self, names: Iterable[str] = (), *, numbers: Iterable[str] = ()) -> None:
+        """Name columns that may be asked for, so that a long file is gone through once for all of them.
+
+        Of `numbers` the spelling does not matter, which is several times quicker.
+        """
+
+        def positions(some: Iterable[str]) -> Iterator[int]:
+            for name in some:
+                found = self._by_key.get(name_key(name)) or [name] * (name in self.positions)
+                yield from map(self.positions.__getitem__, found)
+
+        self.grid.expect(positions(names), positions(numbers if self.decimal != "," else ()))
+
+    def in_turn(self, columns: Sequence[str]) -> Iterator[str]:
+        """Yield each of many columns, of which only some are in memory at a time."""
+        step = max(1, _CELLS_AT_ONCE // max(1, len(self)))
+        for start in range(0, len(columns), step):
+            self.expect(some := columns[start : start + step])
+            yield from some
+            if len(columns) > step:
+                self.grid.release(map(self.positions.__getitem__, some))
+
+    def sample(self, column: str) -> list[str]:
+        """A column's cells in a hundred or so rows of the source, to be had without reading it."""
+        return self.grid.sample(self.positions[column])
+
+    def text_columns(self) -> Iterator[str]:
+        """Yield `in_turn` the columns that are not numeric."""
+        doubtful = [name for name in self.positions if not _mostly_numbers(self.sample(name))]
+        return (name for name in self.in_turn(doubtful) if not self.is_numeric(name))
+
+    def _values(self, column: str) -> np.ndarray:
+        return self.grid.column(self.positions[column])[self.rows]
 
     @cached_property
     def id_column(self) -> str:
@@ -64,11 +114,11 @@ class Table:
         """
         if self.named_id is not None:
             return self.column(self.named_id)
-        ranked = [(rank, name) for name in self.cells if (rank := id_rank(name)) is not None]
+        ranked = [(rank, name) for name in self.columns if (rank := id_rank(name)) is not None]
         if ranked:
             self._refuse_contradictions()
             return self.column(min(ranked, key=lambda pair: pair[0])[1])
-        first = self.text(self.cells.columns[0]).tolist()
+        first = self.text(self.columns[0]).tolist()
         is_whole = all(cell.removesuffix(".0").isdigit() for cell in first)
         # Under no heading, or R's X, numbers that do not count the rows are the subjects' own.
         is_row_number = is_counter_heading(self.header[0]) and (
@@ -76,19 +126,19 @@ class Table:
         )
         is_measure = any(looks_numeric(cell) and not cell.removesuffix(".0").isdigit() for cell in first[:50])
         if not is_row_number and not is_measure:
-            return str(self.cells.columns[0])
-        texts = [name for name, cells in self.cells.items() if cells.is_unique and not self.is_numeric(name)]
+            return self.columns[0]
+        texts = [name for name in self.text_columns() if self[name].is_unique]
         if len(texts) != 1:
             raise InputError(
-                f"{self.path} has no column of subjects' IDs among {listing(self.cells)}. "
+                f"{self.path} has no column of subjects' IDs among {listing(self.columns)}. "
                 "Head that column participant_id, or name a sheet's with --id."
             )
         return texts[0]
 
     def _refuse_contradictions(self) -> None:
-        names = [str(self.cells.columns[position]) for position in person_columns(self.header)]
+        names = [self.columns[position] for position in person_columns(self.header)]
         for other in names[1:]:
-            ids, others = self.cells[names[0]].tolist(), self.cells[other].tolist()
+            ids, others = self[names[0]].tolist(), self[other].tolist()
             if (row := contradicting_row(ids, others)) is not None:
                 raise InputError(
                     f"{self.path} has two columns of IDs that contradict each other: in row "
@@ -100,7 +150,7 @@ class Table:
     @property
     def ids(self) -> pd.Series:
         """The IDs as written: 007 stays 007, and NA is a name."""
-        ids = self.cells[self.id_column]
+        ids = self[self.id_column]
         if (blank := np.flatnonzero(ids.to_numpy() == "")).size:
             raise InputError(
                 f"{self.path} has no {self.id_column} in row {listing(self.row_numbers[blank])}. "
@@ -111,7 +161,7 @@ class Table:
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for name, written in zip(self.cells, self.header, strict=True):
+        for name, written in zip(self.columns, self.header, strict=True):
             found.setdefault(name_key(written or name), []).append(name)
         return found
 
@@ -122,10 +172,10 @@ class Table:
     def find(self, *names: str) -> str | None:
         """Return the real name of the first of these columns that is there, ignoring case and spacing."""
         for name in names:
-            if name in self.cells and self._times_written[name] < 2:
+            if name in self.positions and self._times_written[name] < 2:
                 return name
             if found := self._by_key.get(name_key(name)):
-                if not all(self.cells[other].equals(self.cells[found[0]]) for other in found[1:]):
+                if not all(self[other].equals(self[found[0]]) for other in found[1:]):
                     raise InputError(
                         f"{self.path} has {len(found)} columns called {name!r} that disagree. "
                         "Rename or delete all but one."
@@ -137,16 +187,14 @@ class Table:
         """Return a column's real name, or refuse with the nearest one as a hint."""
         if (found := self.find(name)) is None:
             raise InputError(
-                f"{self.path} has no column {name!r}.{hint(name, self.cells)} "
-                f"Its columns are {listing(self.cells, 12)}."
+                f"{self.path} has no column {name!r}.{hint(name, self.columns)} "
+                f"Its columns are {listing(self.columns, 12)}."
             )
         return found
 
     def text(self, name: str) -> pd.Series:
         """A column's text, with '' for every spelling of 'missing'."""
-        cells = self.cells[self.column(name)]
-        if cells.dtype == float:
-            cells = cells.map(cell_text).astype(object)
+        cells = self[self.column(name)]
         return cells.mask(cells.isin([cell for cell in set(cells) if cell.casefold() in MISSING_TEXT]), "")
 
     def try_numbers(self, column: str) -> tuple[NDArray[np.float64], dict[int, str]]:
@@ -154,9 +202,9 @@ class Table:
 
         A cell such as '>1700' is read as its limit: leaving it out would drop the most extreme people.
         """
-        if self.cells[column].dtype == float:
-            return self.cells[column].to_numpy(copy=True), {}
-        cells = self.cells[column].tolist()
+        if (stored := self._values(column)).dtype == float:
+            return stored, {}
+        cells = stored.tolist()
         values, faults = parse_numbers(cells, self.decimal)
         if limits := {row: limit for row in faults if (limit := limit_in(cells[row]))}:
             logger.info(
@@ -181,18 +229,8 @@ class Table:
 
         One mistyped cell does not turn ages into categories: `numbers` then names it.
         """
-        column = self.cells[self.column(name)]
-        if column.dtype == float:
-            return True
-        cells = column.tolist()
-        sample = Counter(filter(None, cells[:: 1 + len(cells) // 200])) or Counter(filter(None, cells))
-        present = {cell: count for cell, count in sample.items() if not is_missing_number(cell)}
-        numbers = sum(count for cell, count in present.items() if looks_numeric(cell))
-        limits = sum(count for cell, count in present.items() if limit_in(cell))
-        # With no plain number beside them, '<65' and '65+' are the names of bands.
-        if limits and (numbers or any(map(looks_numeric, set(cells)))):
-            numbers += limits
-        return 2 * numbers > sum(present.values())
+        values = self._values(self.column(name))
+        return not np.isnan(values).all() if values.dtype == float else _mostly_numbers(values.tolist())
 
     def dates(self, name: str) -> pd.Series:
         """A column's dates, NaT where missing."""
@@ -212,25 +250,39 @@ class Table:
     def take(self, rows: ArrayLike) -> "Table":
         """Those rows, by position or mask, so that cells which are not used are never judged."""
         positions = np.arange(len(self))[np.asarray(rows) if np.size(rows) else []]
-        cells = self.cells.iloc[positions].reset_index(drop=True)
-        return replace(self, cells=cells, row_numbers=self.row_numbers[positions])
+        return replace(self, rows=self.rows[positions], row_numbers=self.row_numbers[positions])
 
     def renamed(self, headings: Mapping[str, str]) -> "Table":
         """Only these columns, under new headings."""
-        cells = self.cells[list(headings)].set_axis(_distinct(list(headings.values())), axis=1)
-        return replace(self, cells=cells, header=tuple(headings.values()))
+        header = tuple(headings.values())
+        positions = dict(zip(_distinct(header), map(self.positions.__getitem__, headings), strict=True))
+        return replace(self, header=header, positions=positions)
+
+    def without(self, columns: Collection[str]) -> "Table":
+        pairs = zip(self.positions, self.header, strict=True)
+        return self.renamed({name: new for name, new in pairs if name not in columns}) if columns else self
 
     def transposed(self, column: str) -> "Table":
         """The same table with one of its columns as the header."""
-        cells = self.cells if (self.cells.dtypes == "object").all() else self.cells.map(cell_text)
-        grid = np.vstack([np.array(self.header, dtype=object), cells.to_numpy()]).T
-        position = self.cells.columns.get_loc(column)
-        rows = np.delete(grid, position, axis=0)
-        return self.of(self.path, list(grid[position]), rows, np.arange(2, len(grid) + 1), self.decimal)
+        cells = np.vstack([np.array(self.header, dtype=object), self.cells.to_numpy()]).T
+        position = self.columns.index(column)
+        grid = Grid(np.delete(cells, position, axis=0), cells.shape[1])
+        return self.of(self.path, list(cells[position]), grid, range(2, len(cells) + 1), self.decimal)
 
     def _place(self, row: int, column: str) -> str:
-        subject = self.cells[self.id_column].iloc[row]
+        subject = self[self.id_column].iloc[row]
         return f"{self.path}, row {self.row_numbers[row]} ({subject}), column {column}"
+
+
+def _mostly_numbers(cells: list[str]) -> bool:
+    sample = Counter(filter(None, cells[:: 1 + len(cells) // 200])) or Counter(filter(None, cells))
+    present = {cell: count for cell, count in sample.items() if not is_missing_number(cell)}
+    numbers = sum(count for cell, count in present.items() if looks_numeric(cell))
+    limits = sum(count for cell, count in present.items() if limit_in(cell))
+    # With no plain number beside them, '<65' and '65+' are the names of bands.
+    if limits and (numbers or any(map(looks_numeric, set(cells)))):
+        numbers += limits
+    return 2 * numbers > sum(present.values())
 
 
 def _distinct(header: Sequence[str]) -> list[str]:

@@ -268,5 +268,5 @@ def _narrowed(study: Study, planned: list[bids.Planned], work: Path) -> Study:
     chosen = match_ids(
         people, sheet.ids.tolist(), wanted_from="--participant-label", known_from=str(sheet.path)
     )
-    rows = sheet.cells[sheet.ids.isin(list(chosen.values())).to_numpy()]
+    rows = sheet.take(sheet.ids.isin(list(chosen.values())).to_numpy()).cells
     return replace(study, participants=write_table(rows, work / "participants.tsv"))

@@ -175,10 +175,10 @@ def test_no_output_overwrites_an_input(subjects, tmp_path):
             export_features(sources, out)
 
 
-def test_plain_sources_load_no_library_for_messy_ones(subjects, tmp_path):
+def test_reading_features_loads_no_library_that_it_does_not_use(subjects, tmp_path):
     table = export_features([subjects], tmp_path / "features.tsv")
     script = (
         "import sys, nipype_orgp; nipype_orgp.read_features(*sys.argv[1:]);"
-        "print({'clevercsv', 'chardet', 'python_calamine', 'scipy', 'nipype', 'rich'} & set(sys.modules))"
+        "print({'python_calamine', 'scipy', 'nipype', 'rich'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, subjects, table], text=True) == "set()\n"

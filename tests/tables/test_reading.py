@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 from openpyxl import Workbook
 
 from nipype_orgp import InputError, limits
-from nipype_orgp.tables import as_table, read_table
+from nipype_orgp.tables import as_table, layout, read_table
 
 CLEAN = "participant_id,group,age\n007,Contrôle,71.5\nNA,Démence,1080.25\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -154,15 +154,21 @@ def test_a_dataframe_may_have_its_ids_in_a_column_or_the_index():
         np.testing.assert_array_equal(table.numbers("age"), [70.25, np.nan])
 
 
-@pytest.mark.parametrize(
-    "oddity", ["", "\n", "b,n/a,\n", "b,old,x\n", "id,x,note\n", "b,inf,x\n", "'=b,1, y \n"]
-)
-def test_the_quick_reader_of_long_tables_agrees_with_the_careful_one(read, oddity):
+ODDITIES = ["", "\n", "b,n/a,\n", "b,old,x\n", "id,x,note\n", "b,inf,x\n", "'=b,1, y \n", "b\n", "b,1,x,,\n"]
+ODDITIES += ['b,"1,5","two\n\nlines"\n', 'b, 2 ,5" tall\n', "b,>17,é\n", " , ,\n", "#b,True,NA\n"]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_the_quick_reader_of_long_tables_agrees_with_the_careful_one(read, oddity, delimiter, monkeypatch):
     values = np.random.default_rng(0).normal(size=900).tolist()
     lines = [f"{number:04d},{value!r},text\n" for number, value in enumerate(values)]
-    text = "A title\nid,x,note\n" + "".join([*lines[:700], oddity, *lines[700:]])
-    quick, careful = read(text, keep_text=()), read(text)
-    assert oddity or quick.cells["x"].dtype == float
+    text = "A title\nid,x,note\n" + "".join([*lines[:701], oddity, *lines[701:], "Total,3,\n"])
+    quick = read(text := text.replace(",", delimiter))
+    quick.expect(numbers=["x"])
+    monkeypatch.setattr(layout, "SAMPLE_ROWS", 1000)
+    careful = read(text)
+    assert oddity or quick.grid.column(1).dtype == float
     assert quick.ids.tolist() == careful.ids.tolist()
     assert quick.text("note").tolist() == careful.text("note").tolist()
     np.testing.assert_array_equal(quick.row_numbers, careful.row_numbers)
