@@ -23,7 +23,7 @@ from nipype_orgp import (
     read_features,
 )
 from nipype_orgp.cli import main
-from nipype_orgp.cohort import study as cohort_study
+from nipype_orgp.cohort import study_cohort
 from nipype_orgp.demo import simulate_people, write_subject
 from nipype_orgp.evaluation import heldout, saved_model
 from nipype_orgp.model import model_text
@@ -209,8 +209,8 @@ def test_a_run_reads_its_cohort_once_and_fits_its_saved_model_once(folder, tmp_p
         )
 
     for module, name in [
-        (cohort_study, "read_scans"),
-        (cohort_study, "read_sheets"),
+        (study_cohort, "read_scans"),
+        (study_cohort, "read_sheets"),
         (saved_model, "fit_cohort"),
         (heldout, "fit_cohort"),
     ]:

@@ -26,7 +26,7 @@ from .scans import (
     read_for_model as read_for_model,
     read_scans as read_scans,
 )
-from .study import load_cohort as load_cohort, load_study as load_study
+from .study_cohort import load_cohort as load_cohort, load_study as load_study
 from .timeline import visit_years as visit_years
 from .values import (
     categories as categories,

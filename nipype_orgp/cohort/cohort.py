@@ -81,7 +81,7 @@ class Cohort:
     def of(features: pd.DataFrame, sheet: pd.DataFrame, **options: Any) -> "Cohort":
         """Join two DataFrames as `load_cohort` joins files, with every numeric column as a feature."""
         from ..options import Study
-        from .study import load_cohort
+        from .study_cohort import load_cohort
 
         options.setdefault("features", "all")
         return load_cohort(features, Study(participants=sheet, **options))

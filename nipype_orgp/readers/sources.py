@@ -42,7 +42,7 @@ def read_sources(sources: Sequence[Source], request: Request) -> list[Measuremen
     if not len(sources):
         raise InputError("No source was given. Name a SUBJECTS_DIR, a subject's folder or a table.")
     paths = dict.fromkeys(_owner(one) for one in sources if not isinstance(one, pd.DataFrame))
-    directories = [path for path in paths if os.path.isdir(path)]
+    directories = dict.fromkeys(filter(os.path.isdir, paths))
     claimed = defaultdict(list)
     for folder in dict.fromkeys(folder for path in directories for folder in require_subjects(path)):
         claimed[_reader_of(folder)].append(folder)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, filterfalse, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import chardet
 import clevercsv
@@ -84,7 +84,7 @@ class DelimitedFile:
         """Read some columns of the rows with these numbers. Other things among `floats` are a ValueError."""
         lines = compress(self._lines(), np.isin(self._row_of_line, rows).tolist())
         frame = pd.read_csv(
-            _Stream(chain([self.delimiter.join(map(str, range(width))) + "\n"], lines)),
+            io.BufferedReader(_Stream(chain([self.delimiter.join(map(str, range(width))) + "\n"], lines))),
             sep=self.delimiter,
             usecols=[*text, *floats],
             index_col=False,
@@ -115,14 +115,20 @@ class DelimitedFile:
                 yield unicodedata.normalize("NFC", line).replace("\0", "")
 
 
-class _Stream(io.TextIOBase):
+class _Stream(io.RawIOBase):
     """Lines as the file that pandas wants."""
 
     def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
+        self._lines, self._rest = lines, memoryview(b"")
 
-    def read(self, size: int | None = -1) -> str:
-        return "".join(islice(self._lines, 100))
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview("".join(islice(self._lines, 100)).encode())
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -6,7 +6,9 @@ import pytest
 
 from nipype_orgp import InputError, fit_model, read_features
 from nipype_orgp.atlases import MEASURES, load_atlas
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import write_subject
+from nipype_orgp.options import Study
 from nipype_orgp.steps.features import export_features
 from tests.readers.measurements import ICV, IDS, reasons, save, simulate
 from tests.support import read_scans
@@ -205,3 +207,19 @@ def test_the_demos_areas_and_cortical_volumes_vary_and_add_up(tmp_path):
     area, volume = (scans.table[scans.blocks[MEASURES[name].family]] for name in ("area", "cortical-volume"))
     assert (area.std() / area.mean()).between(0.05, 0.25).all()
     np.testing.assert_allclose(volume.sum(axis=1), scans.table["Cerebral-Cortex_volume"], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"covariates": ["CSF"]}, {"predictors": ["CSF"]}, {"label": "CSF", "cut": [900]}]
+)
+def test_a_sheets_column_called_csf_is_not_the_volume(options):
+    rng = np.random.default_rng(0)
+    ids = {"participant_id": [f"P{n}" for n in range(40)]}
+    volumes = {"CSF": rng.normal(1200, 90, 40), "Hippocampus_volume": rng.normal(3500, 200, 40), "icv": 1.5e6}
+    scans = pd.DataFrame(ids | volumes)
+    sheet = pd.DataFrame(ids | {"group": ["CTL", "AD"] * 20, "CSF": rng.normal(900, 200, 40)})
+    study = {"features": "available", "participants": sheet, **options}
+    assert "CSF_volume" in load_cohort(scans, Study(**study)).features
+    assert "CSF_volume" not in load_cohort(scans, Study(**study, ignore=["CSF"])).features
+    both = sheet.assign(Hippocampus_volume=volumes["Hippocampus_volume"], icv=1.5e6)
+    assert "CSF_volume" not in load_cohort(both, Study(**study | {"participants": both})).features

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from nipype_orgp.demo import write_subject
+from nipype_orgp.freesurfer.programs import major_version
 from nipype_orgp.freesurfer.stats import StatsError, parse_aparc, parse_aseg, parse_version
 
 PARSERS = {"aseg.stats": parse_aseg, "lh.aparc.stats": lambda data: parse_aparc(data, "lh")}
@@ -100,3 +101,7 @@ def test_damage_gives_an_error_or_spares_the_lines_that_it_missed(files, name, p
 def test_noise_is_never_a_stats_file(name, data):
     with pytest.raises(StatsError):
         parse(name, b"# ColHeaders StructName ThickAvg Volume_mm3\n" + data)
+
+
+def test_fastsurfers_release_is_no_version_of_freesurfer():
+    assert [major_version(text) for text in ("FastSurfer 2.3.0", "FastSurfer", "7.4.1")] == ["", "", "7"]

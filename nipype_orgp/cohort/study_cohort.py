@@ -1,8 +1,9 @@
 """A study's cohort: one scan per labelled person, with everything that the options join to it."""
 
 import logging
+import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +13,19 @@ from .. import limits
 from ..atlases import Feature, feature_named
 from ..errors import Exclusion, InputError, hint, listing, refuse_unusable
 from ..features import require_icv
-from ..freesurfer.programs import method_of
 from ..options import Study
-from ..readers import DESCRIPTORS
-from ..tables import Table
+from ..readers import DESCRIPTORS, Source
+from ..tables import Table, name_key
 from .baseline import NO_SCAN, choose_scans
 from .classes import define_classes, find_classes
-from .cohort import PREDICTORS, Cohort, Variable, names_by_block
+from .cohort import PREDICTORS, Cohort, Variable
 from .joining import join, read_sheets
-from .leaks import check_processing, refuse_disguises
 from .repeated_scans import repeated_scans
-from .roles import block_columns, check_roles, refuse_many_categories
+from .roles import block_columns, check_roles
 from .same_person import find_people
-from .scans import Sources, read_scans
-from .values import each
+from .scans import Sources, as_list, read_scans
+from .study_checks import PROCESSING, check_cohort
+from .where import Condition
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,9 @@ def load_study(
     sheet, extra = read_sheets(study)
     if sheet is None:
         raise InputError("A study needs a sheet of IDs and labels. Name it with --participants.")
+    sheet.expect(
+        [*study.columns, *ignore, *PROCESSING, *(Condition.parse(one).column for one in study.where)]
+    )
     label = sheet.column(study.label)
     # A predictor that is in an extra table stays in the block of that table.
     vouched = {
@@ -71,7 +74,8 @@ def load_study(
             Variable(f"{block}:{name}", "feature") for name in block_columns(block, table, label, named)
         ]
 
-    scans = read_scans(sources, replace(study, ignore=tuple(named)))
+    sources = as_list(sources)
+    scans = read_scans(sources, replace(study, ignore=_not_features(named, study, sources)))
     require_icv(scans.feature_types, study.head_size, scans.where)
     if clash := set(extra).intersection(scans.blocks):
         raise InputError(
@@ -113,11 +117,28 @@ def load_study(
         simulated=bool(marker and cohort.sheet.text(marker).str.fullmatch(r"(?i)true|yes|1(\.0*)?").any()),
     )
     _refuse(cohort.excluded, len(cohort), unlisted, sheet, study.skip_invalid)
-    _check(cohort, vouched)
+    check_cohort(cohort, vouched)
     _log_counts(cohort)
     X = cohort.table[scans.features].to_numpy(dtype=float)
     people = find_people(cohort.note("participant_id").tolist(), X, cohort.sheet)
     return scans, replace(cohort, people=people, repeated=repeated_scans(scans, cohort, sheet))
+
+
+def _not_features(named: Sequence[str], study: Study, sources: Sequence[Source]) -> tuple[str, ...]:
+    """Those of the `named` columns that the scans' features must not include.
+
+    Unless the sheet is itself a source, its `CSF` or `Amygdala` is not the volume that a source calls so.
+    """
+
+    def identity(source: object) -> object:
+        return os.path.realpath(source) if isinstance(source, str | os.PathLike) else id(source)
+
+    if identity(study.participants) in map(identity, sources):
+        return tuple(named)
+    aliases = [
+        name for name in named if (one := feature_named(name)) and name_key(one.name) != name_key(name)
+    ]
+    return tuple(name for name in named if name in study.ignore or name not in aliases)
 
 
 def _resolve(sheet: Table, name: str) -> str:
@@ -132,48 +153,6 @@ def _features(variable: Variable) -> list[Feature]:
     return [
         Feature(name, block=variable.block, of_scan=False) for name in names if variable.role == "feature"
     ]
-
-
-def _check(cohort: Cohort, vouched: Collection[str]) -> None:
-    sheet = cohort.sheet
-    limits.check_limit(
-        len(cohort.features), limits.FEATURES, "features", "The study", "Pass fewer extra columns."
-    )
-    if empty := [name for stage, name in enumerate(cohort.classes) if stage not in cohort.stages]:
-        raise InputError(
-            f"Nobody usable is left in the class {listing(empty)} of {sheet.path}. Fix their scans or "
-            "their rows, widen any --where, or list the other classes with --order or --class."
-        )
-    refuse_many_categories([one for one in cohort.variables if one.role != "site"], sheet.path)
-    others = [one for one in cohort.feature_types if not one.atlas]
-    for block, names in names_by_block(tuple(others)).items():
-        # Among the MRI columns of a table, they may be there by accident.
-        level = logging.WARNING if len(names) < len(cohort.blocks[block]) else logging.INFO
-        logger.log(level, "Features that are not known MRI measures: %s.", listing(names, 100))
-    unnamed = [one.name for one in others if one.block != PREDICTORS and one.name not in vouched]
-    suspects = [name for name in unnamed if not feature_named(name.split(":", 1)[-1])]
-    refuse_disguises(cohort.table, [*suspects, *cohort.covariates], cohort.stages, cohort.label)
-    _refuse_mixed_programs(cohort)
-    for column, what in (("freesurfer_version", "FreeSurfer version"), ("field_strength", "field strength")):
-        values = cohort.note(column)
-        if sheet.find(column):
-            values = values.mask(values == "", sheet.text(column))
-        values = each(values, lambda text: ".".join(text.split(".")[:2]))  # 7.4.0 and 7.4.1 count as one
-        option = "" if cohort.site else f"--site {column}"
-        check_processing(values, cohort.stages, cohort.classes, what, option)
-
-
-def _refuse_mixed_programs(cohort: Cohort) -> None:
-    programs = cohort.note("program")
-    methods = programs.map({name: method_of(name) for name in programs.unique()})[programs != ""]
-    sites = cohort.note(cohort.site or "")[programs != ""]
-    if (mixed := methods.groupby(sites).transform("nunique") > 1).any():
-        examples = cohort.table["participant_id"][mixed.index[mixed]].groupby(methods[mixed]).first()
-        raise InputError(
-            f"{cohort.where} mixes programs whose volumes differ far more than people's do: "
-            f"{listing(f'{method} ({person})' for method, person in examples.items())}. Use one program's "
-            "results, or make each a site of its own, as with --site program."
-        )
 
 
 def _refuse(

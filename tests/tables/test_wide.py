@@ -1,0 +1,70 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nipype_orgp import InputError, read_features
+from nipype_orgp.cohort import load_cohort
+from nipype_orgp.options import Study
+from nipype_orgp.tables import read_table, storage
+
+ROWS = 6_000
+
+
+@pytest.fixture(autouse=True)
+def no_table_is_small(monkeypatch):
+    monkeypatch.setattr(storage, "_CHEAP_CELLS", 0)
+
+
+def write(path, width):
+    """A sheet and source in one, whose useful columns come after `width` others."""
+    filler = ",1234.5678901" * width
+    lines = [f"No{''.join(f',f{n}' for n in range(width))},scan,visit,group,age,Hippocampus_volume,icv"]
+    for n in range(ROWS):
+        lines.append(f"{n + 1}{filler},P{n},bl,{('CTL', 'AD')[n % 2]},{50 + n % 41},{3000 + n % 997},1500000")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def as_sheet(path):
+    scans = {"participant_id": [f"P{n}" for n in range(ROWS)], "x": np.sin(np.arange(ROWS))}
+    study = Study(participants=path, features="all", covariates=["age"], where=["age >= 60"])
+    cohort = load_cohort(pd.DataFrame(scans), study)
+    return cohort.table.assign(label=cohort.labels)
+
+
+def as_source(path):
+    return pd.DataFrame(read_features(path, features="Hippocampus_volume"))
+
+
+@pytest.mark.parametrize("read", [as_sheet, as_source])
+def test_memory_follows_the_columns_used(tmp_path, read):
+    expected = read(write(tmp_path / "narrow.csv", 0))
+    wide = write(tmp_path / "wide.csv", 600)
+    tracemalloc.start()
+    try:
+        found = read(wide)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    pd.testing.assert_frame_equal(found, expected)
+    assert len(found) > ROWS / 2
+    assert peak < 8 * ROWS * 600  # what the other columns would take even as floats
+
+
+def test_a_column_that_nobody_announced_is_read_unless_the_file_has_changed(tmp_path):
+    table = read_table(path := write(tmp_path / "wide.csv", 60))
+    assert table.take([41, 1]).numbers("AGE").tolist() == [50, 51]
+    with pytest.raises(InputError, match="Did you mean 'group'"):
+        table.column("grup")
+    write(path, 61)
+    with pytest.raises(InputError, match="changed while it was in use"):
+        table.text("group")
+
+
+def test_an_accent_on_the_last_line_decides_the_encoding(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes(
+        ("id,dx\n" + "a,none\n" * 50_000 + "b,Démence\n").encode("cp1252")
+    )
+    assert read_table(path).text("dx").iloc[-1] == "Démence"
