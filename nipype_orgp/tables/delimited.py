@@ -5,7 +5,7 @@ import io
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from itertools import chain, compress, filterfalse, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -39,7 +39,8 @@ class DelimitedFile:
         with self._open() as file:
             # What is ASCII says nothing of the encoding, and the first accent may be on the last line.
             blocks = (b"".join(lines) for lines in iter(partial(file.readlines, _BLOCK), []))
-            encoding = chardet.detect(b"".join(islice(filterfalse(bytes.isascii, blocks), 3)))["encoding"]
+            telling = islice((block for block in blocks if not block.isascii()), 3)
+            encoding = chardet.detect(b"".join(telling))["encoding"]
         if encoding is None:
             raise InputError(f"{path} is not a table. Give a CSV, TSV or Excel file, not compressed.")
         self._encoding = encoding
