@@ -34,6 +34,7 @@ html_title = project
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
 html_copy_source = html_show_copyright = html_use_index = False
+html_show_search_summary = False  # excerpts cannot be fetched when the site is opened as files
 
 
 def toctree(entries, caption=""):
