@@ -356,6 +356,13 @@ class Formats(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reporting(Formats):
+    """What a study's report comes with."""
+
+    pages: bool = option(False, "Also write a page for each person, from their held-out result, in pages/.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Drawing(Formats):
     """How maps are drawn."""
 

@@ -19,6 +19,7 @@ from .manifest import MANIFEST, Entry
 PathLike = str | os.PathLike[str]
 
 EXCLUDED_FILE = "excluded.tsv"
+SUMMARY_FILE, PAGES_FOLDER, PAGES_INDEX = "summary.html", "pages", "index.html"
 EVALUATION_FILES = (
     "predictions.tsv",
     "all_predictions.tsv",

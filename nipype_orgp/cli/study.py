@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ..options import Drawing, Evaluation, Study, Training
+from ..options import Drawing, Evaluation, Reporting, Study, Training
+from ..output import PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE
 from . import options
 from .checks import check_folder
 from .results import show_results
@@ -16,7 +17,7 @@ from .results import show_results
 @options.out_folder
 @options.gathered("study", Study)
 @options.gathered("evaluation", Evaluation)
-@options.declared(Drawing)
+@options.declared(Drawing, Reporting)
 @click.option(
     "--extractor",
     type=click.Choice(["builtin", "freesurfer"], case_sensitive=False),
@@ -41,6 +42,9 @@ def run(sources: tuple[Path, ...], out: Path, study: Study, evaluation: Evaluati
     click.echo(err=True)
     show_results(out)
     click.echo(f"\nReport:         {out / 'report.html'}")
+    click.echo(f"To share:       {out / SUMMARY_FILE} (no participant's ID or result)")
+    if settings["pages"]:
+        click.echo(f"People's pages: {out / PAGES_FOLDER / PAGES_INDEX}")
     click.echo(f"Brain figures:  {out / 'weights.png'}, {out / 'pattern.png'}")
     click.echo(f"Other figures:  {out / 'figures'}")
 

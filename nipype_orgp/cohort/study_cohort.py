@@ -106,7 +106,6 @@ def load_study(
         unlisted=unlisted,
     )
     cohort = join(cohort, variables, sheet, extra, labelled_rows=rows, optional=extra.keys())
-    marker = sheet.find("simulated")
     cohort = replace(
         cohort,
         feature_types=(
@@ -114,7 +113,7 @@ def load_study(
             *(one for variable in cohort.variables for one in _features(variable)),
         ),
         excluded=sorted(cohort.excluded),
-        simulated=bool(marker and cohort.sheet.text(marker).str.fullmatch(r"(?i)true|yes|1(\.0*)?").any()),
+        simulated=says_simulated(cohort.sheet),
     )
     _refuse(cohort.excluded, len(cohort), unlisted, sheet, study.skip_invalid)
     check_cohort(cohort, vouched)
@@ -153,6 +152,11 @@ def _features(variable: Variable) -> list[Feature]:
     return [
         Feature(name, block=variable.block, of_scan=False) for name in names if variable.role == "feature"
     ]
+
+
+def says_simulated(sheet: Table) -> bool:
+    marker = sheet.find("simulated")
+    return bool(marker and sheet.text(marker).str.fullmatch(r"(?i)true|yes|1(\.0*)?").any())
 
 
 def _refuse(

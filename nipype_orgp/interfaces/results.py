@@ -1,13 +1,15 @@
 """Interfaces that make what goes into a paper: the evaluation, the maps and the report."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from nipype.interfaces.base import Directory, File, TraitedSpec
+from nipype.interfaces.base import Directory, File, InputMultiObject, TraitedSpec
 
 from ..options import Drawing, Evaluation, Study
+from ..output import SUMMARY_FILE
 from . import specs
-from .base import InputFile, InputFolder, Step
+from .base import InputFile, InputFolder, InputPath, Step
 from .digests import paths_in
 
 
@@ -113,11 +115,21 @@ class WeightMaps(Step):
         }
 
 
-class ReportInputs(specs.EvaluationInputs, specs.FormatsInputs):
+class ReportInputs(specs.EvaluationInputs, specs.ReportingInputs):
     model_file = InputFile(mandatory=True, desc="from ORGPFit")
     evaluation_dir = InputFolder(mandatory=True, desc="from ORGPEvaluate")
     maps_dir = InputFolder(mandatory=True, desc="from WeightMaps")
+    sources = InputMultiObject(InputPath(), desc="the scans' folders, for the pictures on `pages`")
     out_dir = specs.out_name("report")
+
+    def watched(self, name: str, paths: list[Path]) -> Iterable[Path]:
+        if name != "sources":
+            return super().watched(name, paths)
+        from ..recon.preview import image_files
+        from ..steps.contact_sheet import scan_folders
+
+        folders = scan_folders(paths if self.pages else []).values()
+        return [file for folder in folders for file in image_files(folder) or ()]
 
 
 class _StudyReportInputs(ReportInputs, specs.StudyInputs):
@@ -125,8 +137,9 @@ class _StudyReportInputs(ReportInputs, specs.StudyInputs):
 
 
 class _ReportOutputs(TraitedSpec):
-    report_dir = Directory(exists=True, desc="the report and its figures")
+    report_dir = Directory(exists=True, desc="the report, its figures and any pages")
     report_file = File(exists=True, desc="report.html, which stands alone")
+    summary_file = File(exists=True, desc="summary.html, with no participant's ID or result")
 
 
 class StudyReport(Step):
@@ -142,11 +155,11 @@ class StudyReport(Step):
         write_report(
             out,
             cohort=self._cohort(given),
-            inputs=list(paths_in(given)),
+            inputs=list(paths_in(given | {"sources": None})),
             evaluation=specs.settings_of(Evaluation, given),
-            **specs.only(given, "model_file", "evaluation_dir", "maps_dir", "formats"),
+            **specs.only(given, "model_file", "evaluation_dir", "maps_dir", "formats", "pages", "sources"),
         )
-        return {"report_dir": out.parent, "report_file": out}
+        return {"report_dir": out.parent, "report_file": out, "summary_file": out.with_name(SUMMARY_FILE)}
 
     def _cohort(self, given: dict[str, Any]) -> Any:
         from ..steps.reading import read_study

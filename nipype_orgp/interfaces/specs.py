@@ -58,7 +58,7 @@ EvaluationInputs: Any = declared(options.Evaluation)
 PredictionInputs: Any = declared(options.Prediction)
 AdaptationInputs: Any = declared(options.Adaptation)
 LabellingInputs: Any = declared(options.Labelling)
-FormatsInputs: Any = declared(options.Formats)
+ReportingInputs: Any = declared(options.Reporting)
 DrawingInputs: Any = declared(options.Drawing)
 
 

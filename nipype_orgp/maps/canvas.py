@@ -140,13 +140,14 @@ def number(value: float, digits: int = 2) -> str:
     return f"{float(f'{value:.{digits}g}'):g}".replace("-", "\N{MINUS SIGN}")
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: Path | BytesIO, suffix: str = "") -> None:
     """Write a PNG, or a PDF or SVG with editable text. The same figure gives the same bytes."""
     options: dict[str, dict[str, Any]] = {
         ".png": {"pil_kwargs": {"compress_level": 1}},
         ".pdf": {"metadata": {"CreationDate": None}},
         ".svg": {"metadata": {"Date": None}},
     }
+    suffix = path.suffix if isinstance(path, Path) else suffix
     settings: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "orgp", "savefig.bbox": None}
     with matplotlib.rc_context(settings):
-        figure.savefig(path, dpi=DPI, **options[path.suffix])
+        figure.savefig(path, dpi=DPI, format=suffix[1:], **options[suffix])

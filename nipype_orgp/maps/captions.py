@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..atlases import MEASURES
 from ..errors import listing
 from .placement import DEEP, Placement
-from .weights import Weights
+from .weights import SIGNIFICANT, Weights
 
 MEANING = {
     "weights": (
@@ -66,6 +66,12 @@ def captions(weights: Weights, placement: Placement) -> dict[str, str]:
         meanings["weights"] += f" The weights are of {head_size_phrase(corrections)}."
         meanings["pattern"] += f" The pattern is of {head_size_phrase(measured)}."
     bars = ["Features are ranked by the size of their weight; lines are 95% posterior intervals."]
+    tested: dict[str, list[str]] = {"weights": [], "pattern": _significance(weights, placement)}
+    if tested["pattern"]:
+        bars.append(
+            f"The pattern's lines are 95% intervals that allow for refitting, and a star marks a family-wise "
+            f"p < {SIGNIFICANT}."
+        )
     if weights.folds is not None:
         bars.append(
             f"Ticks are the weights fitted in each of {len(weights.folds)} cross-validation folds, and "
@@ -73,10 +79,21 @@ def captions(weights: Weights, placement: Placement) -> dict[str, str]:
             "vary less than new samples would."
         )
     return {
-        **{kind: " ".join([*notices, meaning, *layout, *off_atlas]) for kind, meaning in meanings.items()},
+        **{
+            kind: " ".join([*notices, meaning, *tested[kind], *layout, *off_atlas])
+            for kind, meaning in meanings.items()
+        },
         "ranking": " ".join([*notices, *bars, *meanings.values(), *off_atlas]),
         "glass": " ".join([*notices, _GLASS, *meanings.values()]),
     }
+
+
+def _significance(weights: Weights, placement: Placement) -> list[str]:
+    if "pattern_p" not in weights.table:
+        return []
+    found, test = weights.significant("pattern"), f"related to the class (family-wise p < {SIGNIFICANT})"
+    outlined = ["Their regions have a heavy outline."] * (not found.isdisjoint(placement.drawn))
+    return [f"Features {test}: {len(found) or 'none'} of {len(weights.table)}.", *outlined]
 
 
 def _layout(placement: Placement) -> list[str]:

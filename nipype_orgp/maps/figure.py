@@ -13,7 +13,7 @@ from .canvas import DPI, HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, number, s
 from .palette import INK, MUTED, WALL, colours
 from .picture import Picture, hatching
 from .ranking import draw_bars
-from .weights import Source, as_weights
+from .weights import SIGNIFICANT, Source, as_weights
 
 _PIXELS = round((WIDTH - 2 * MARGIN) * DPI)
 SCALE_HEIGHT, _NOTE_HEIGHT = 0.47, 0.15
@@ -81,6 +81,8 @@ def plot_weights(
     limit = limit or placement.limit(values.to_dict(), has_signal=weights.has_signal)
     scale, drawn = colour_scale(limit, cmap, vmin, vmax), values[placement.drawn].to_numpy()
     picture = Picture(placement, _PIXELS, text_height=42)
+    if outlined := weights.significant(kind).intersection(placement.drawn):
+        picture.outline(outlined)
     rest = values[placement.unshown].sort_values(key=abs, ascending=False)
     top = HEADER if title else HEADER * (weights.simulated or not weights.has_signal)
     bottom = top + len(picture.owner) / DPI
@@ -99,10 +101,10 @@ def plot_weights(
     if picture.pockets:
         x, above, below = np.array(picture.pockets) / DPI + (MARGIN, top, top)
         add_scale(canvas, x, below + 0.17, scale, label, extend)
-        _add_key(canvas, x - 0.4, above + 0.14, picture)
+        _add_key(canvas, x - 0.4, above + 0.14 - 0.1 * bool(outlined), picture, bool(outlined))
     else:
         add_scale(canvas, WIDTH / 2, bottom + 0.07, scale, label, extend)
-        _add_key(canvas, WIDTH / 2 + 1.4, bottom + 0.07, picture)
+        _add_key(canvas, WIDTH / 2 + 1.4, bottom + 0.07, picture, bool(outlined))
     if len(rest):
         named = [
             f"{shorten(weights.title(name), 6, 1.6)} ({number(value)})" for name, value in rest[:6].items()
@@ -136,9 +138,11 @@ def add_scale(
     canvas.text(centre, top + 0.31, shorten(label, 7, 2.25), ha="center")
 
 
-def _add_key(canvas: Canvas, x: float, top: float, picture: Picture) -> None:
+def _add_key(canvas: Canvas, x: float, top: float, picture: Picture, outlined: bool) -> None:
     diagonal = np.add.outer(np.arange(27), np.arange(54))
-    swatches = {}
+    swatches: dict[str, np.ndarray] = {}
+    if outlined:
+        swatches[f"Family-wise p < {SIGNIFICANT}"] = np.pad(np.ones((19, 46)), 4, constant_values=0.2)
     if picture.has_absent:
         swatches["Not included"] = hatching(diagonal, _PIXELS)
     if picture.pockets:

@@ -1,5 +1,6 @@
 """Lay the views and slices out on one picture, which any set of values can then colour."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .palette import ABSENT
 from .placement import USUAL, Owners, Placement
 from .slices import SAGITTAL, plan_cuts, render_cut
-from .tile import PAGE, Tile
+from .tile import FINE, PAGE, Tile, outline
 from .views import VIEWS, render_views
 
 
@@ -60,6 +61,12 @@ class Picture:
         # Four bytes at a time: one look-up per pixel.
         pixels = table.view(np.uint32).take(self.owner.astype(np.int32) << 8 | self.light)
         return pixels[..., None].view(np.uint8)
+
+    def outline(self, features: Collection[str]) -> None:
+        """Draw a heavy line round each of these features."""
+        kept = np.array([k + 1 if name in features else 0 for k, name in enumerate([*self.features, None])])
+        fine = kept.astype(np.int16).take(self.owner).repeat(FINE, 0).repeat(FINE, 1)
+        self.light = outline(self.light / np.float32(255), fine, self._width // 200)
 
     def _add_heading(self, text: str, top: int) -> int:
         self.labels.append(Label(text, self._width / 2, top + 0.75 * self._text, strong=True))

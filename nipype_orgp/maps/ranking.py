@@ -10,7 +10,7 @@ from ..output import PathLike
 from .canvas import HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, shorten, text_width
 from .palette import INK, MUTED, colours
 from .placement import largest
-from .weights import KINDS, Source, Weights, as_weights
+from .weights import KINDS, SIGNIFICANT, Source, Weights, as_weights
 
 _Z_95 = 1.959964
 _ROW, _SMALL_ROW, _GAP, _AXIS = 0.125, 0.085, 0.16, 0.36  # inches
@@ -87,7 +87,17 @@ def draw_bars(
     if with_pattern:
         x, narrow = left + width + _GAP, room - width - _GAP
         pattern = table["pattern"][:full]
-        _add_bars(canvas, canvas.axes(x, top, narrow, height), pattern, 0 * pattern, largest(pattern), full)
+        ends, beside = (
+            table.filter(["pattern_low", "pattern_high"])[:full],
+            canvas.axes(x, top, narrow, height),
+        )
+        _add_bars(canvas, beside, pattern, 0 * pattern, largest([*pattern, *ends.to_numpy().ravel()]), full)
+        if "pattern_p" in table:
+            beside.hlines(np.arange(full), ends["pattern_low"], ends["pattern_high"], color=INK, lw=0.6)
+            for rank in np.flatnonzero(pattern.index.isin(weights.significant("pattern"))):
+                canvas.text(x + narrow + 0.01, top + (rank + 0.7) * row, "*")
+            key = f"95% interval. * p < {SIGNIFICANT}"
+            canvas.text(x + narrow / 2, top - 0.08, key, size=6, color=MUTED, ha="center")
         canvas.text(x + narrow / 2, top + height + 0.25, UNITS["pattern"], ha="center")
     if folds is not None:
         rows = np.tile(np.arange(full), len(folds))

@@ -29,11 +29,13 @@ class Values(Protocol):
 Source: TypeAlias = "Model | BaseEstimator | PathLike | Values | Weights"
 #: Each kind of map, and its column of weights.tsv.
 KINDS = {"weights": "weight", "pattern": "pattern"}
+#: The family-wise p-value below which a feature is marked.
+SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    #: By feature: `weight`; from a model, `weight_sd`, `pattern` and `block`; with folds, two columns more.
+    #: By feature: `weight`; from a model, `weight_sd`, `pattern` and `block`; and those from an evaluation.
     table: pd.DataFrame
     features: dict[str, Feature]
     classes: tuple[str, ...] = ()  # none for a user's own values
@@ -52,6 +54,12 @@ class Weights:
         if self.classes and KINDS[kind] not in self.table:
             raise InputError("An OrdinalGP keeps no activation pattern. Fit a StagingClassifier to draw one.")
         return self.table[KINDS[kind] if self.classes else "weight"]
+
+    def significant(self, kind: str) -> set[str]:
+        """The features that an evaluation found related to the class. It tests the pattern alone."""
+        if kind != "pattern" or "pattern_p" not in self.table:
+            return set()
+        return set(self.table.index[self.table["pattern_p"] < SIGNIFICANT])
 
     def title(self, name: str) -> str:
         """A user's own values keep their names, since they may be of anything."""

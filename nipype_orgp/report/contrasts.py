@@ -1,12 +1,38 @@
 """What contrasts and their sides are called. Classes with long names go by their number in the order."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ..cohort.values import is_number
 from .formatting import Result, quoted, series
 
 _LONGEST = 20
+_ABBREVIATIONS = {
+    "CTL": "healthy control",
+    "CN": "cognitively normal",
+    "MCI": "mild cognitive impairment",
+    "MCI-s": "mild cognitive impairment (MCI) that stayed stable",
+    "MCI-c": "MCI that converted to dementia",
+    "EMCI": "early mild cognitive impairment",
+    "LMCI": "late mild cognitive impairment",
+    "AD": "Alzheimer's disease",
+    "CDR": "Clinical Dementia Rating",
+}
+
+
+def spelt_out(names: Iterable[str]) -> str:
+    """Explain the field's usual abbreviations among these names of groups.
+
+    >>> spelt_out(["CDR 0", "CDR 1+", "MCI-c24", "other"])
+    'CDR: Clinical Dementia Rating. MCI-c24: MCI that converted later, by 24 months.'
+    """
+    found = {}
+    for name in names:
+        if late := re.fullmatch(r"MCI-c(\d+)", name):
+            found[name] = f"MCI that converted later, by {late[1]} months"
+        elif (word := "CDR" if name.upper().startswith("CDR") else name) in _ABBREVIATIONS:
+            found[word] = _ABBREVIATIONS[word]
+    return " ".join(f"{word}: {meaning}." for word, meaning in found.items())
 
 
 def numbered(classes: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """What the metrics amount to: the headline, and the comparison with simpler models."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 from .contrasts import contrast_title, span
@@ -14,8 +15,9 @@ def headline(metrics: Result) -> str:
     sides = f"{span(metrics, contrast['negative'])} from {span(metrics, contrast['positive'])}"
     if contrast["auc"] is None:
         return f"In {where} {who}, one side had nobody, so telling {sides} could not be measured."
+    two_way = "two-way " * (len(metrics["classes"]) > 2)
     text = (
-        f"In {where} {who}, the model told {sides} with a balanced accuracy of "
+        f"In {where} {who}, the model told {sides} with a {two_way}balanced accuracy of "
         f"{with_interval(contrast, 'balanced_accuracy')} and an AUC of {with_interval(contrast, 'auc')}."
     )
     if contrast["auc_ci"] and contrast["auc_ci"][0] <= 0.5:
@@ -36,15 +38,21 @@ class Comparison(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{MEASURES[self.key]}, {self.scope}"
+        two_way = "two-way " * (self.key == "balanced_accuracy" and self.scope != "all classes")
+        return f"{two_way}{MEASURES[self.key]}, {self.scope}"
 
     @property
     def outcome(self) -> str:
         """'better' or 'worse' for the ordinal model if the paired interval excludes zero, or 'unclear'."""
-        ends = self.difference[f"{self.key}_ci"]
-        if not ends or ends[0] <= 0 <= ends[1]:
+        return self.outcome_among(1)
+
+    def outcome_among(self, tests: int) -> str:
+        """The same, with the interval widened about its middle for this many tests (Bonferroni)."""
+        low, high = self.difference[f"{self.key}_ci"] or (0, 0)
+        z = NormalDist().inv_cdf
+        if abs(low + high) <= (high - low) * (z(0.025 / tests) / z(0.025)):
             return "unclear"
-        return "better" if (ends[0] > 0) != (self.key in ("mae", "balanced_log_loss")) else "worse"
+        return "better" if (low > 0) != (self.key in ("mae", "balanced_log_loss")) else "worse"
 
 
 def comparisons(result: Result, baseline: Result) -> list[Comparison]:
@@ -100,23 +108,28 @@ class Verdict(NamedTuple):
 
 
 def verdict(result: Result) -> Verdict:
-    """Say whether the ordinal model did better than the simpler ones, by each baseline's deciding measure."""
+    """Say whether the ordinal model did better than the simpler ones, by each baseline's deciding measure.
+
+    That it beat all of them needs every test to pass, and so no correction (an intersection-union test). That
+    it beat some, or lost to one, is the best of several chances, and must survive Bonferroni's.
+    """
     simpler = simpler_models(result)
     deciding = [comparisons(result, baseline)[0] for baseline in simpler]
     if not any(one.difference[f"{one.key}_ci"] for one in deciding):
         return Verdict("Not measured", "Too few people were tested, so the comparison has no interval.", [])
     by_outcome: dict[str, list[str]] = {"better": [], "worse": [], "unclear": []}
     details = []
+    tests = 1 if all(one.outcome == "better" for one in deciding) else len(deciding)
     for baseline in simpler:
         first, *others = comparisons(result, baseline)
         name = f"the {baseline['title']}"
-        by_outcome[first.outcome].append(name)
+        by_outcome[outcome := first.outcome_among(tests)].append(name)
         text = f"Against {name}: {with_interval(first.difference, first.key, True)} in {first.title}."
+        if outcome != first.outcome:
+            text += f" Alone that would count as {first.outcome}, but not as one of {tests} comparisons."
         outcomes = [one.outcome for one in others]
-        if clear := [
-            f"{outcome} on {n}" for outcome in ("better", "worse") if (n := outcomes.count(outcome))
-        ]:
-            text += f" Of {len(others)} other measures, {series(clear)}."
+        if clear := [f"{word} on {n}" for word in ("better", "worse") if (n := outcomes.count(word))]:
+            text += f" Of {len(others)} other measures, uncorrected, {series(clear)}."
         details.append(text)
     better, worse, unclear = by_outcome.values()
     phrases = {
@@ -125,7 +138,9 @@ def verdict(result: Result) -> Verdict:
         "did not clearly differ from": series(unclear, "or"),
     }
     reason = (
-        "On the deciding measures, it "
+        "On the deciding measures"
+        + f", allowing for {tests} comparisons" * (tests > 1)
+        + ", it "
         + "; it ".join(f"{verb} {names}" for verb, names in phrases.items() if names)
         + "."
     )

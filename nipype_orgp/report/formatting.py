@@ -21,7 +21,7 @@ MEASURES = {
     "log_loss": "log loss",
     "balanced_log_loss": "balanced log loss",
 }
-_RATES = {"balanced_accuracy", "sensitivity", "specificity", "coverage"}
+_RATES = {"balanced_accuracy", "sensitivity", "specificity", "coverage", "bias", "observed", "predicted"}
 
 
 def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
@@ -55,7 +55,9 @@ def chance(value: float) -> str:
 def _measure(value: float | None, key: str, difference: bool, limit: bool = False) -> str:
     if value is None:
         return MISSING
-    value, digits = (100 * value, 1) if key in _RATES else (value, 3 if difference or key == "brier" else 2)
+    value, digits = (
+        (100 * value, 1) if key in _RATES else (value, 3 if difference or key.startswith("brier") else 2)
+    )
     if limit:
         digits = limit_decimals(value, digits, key, difference)
     return number(value, digits, signed=difference)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -62,10 +62,12 @@ def write_methods(
         *_sample(metrics),
         *_left_out(metrics, excluded),
         *_features(model, metrics, _source(metrics, scans)),
+        *_missing_blocks(model, scans),
         *_adjustments(model),
         *_model(model),
         *_designs(metrics),
         *_statistics(metrics),
+        *_further_analyses(metrics),
         _software(model, metrics),
     ]
     text = " ".join(sentences)
@@ -111,6 +113,8 @@ def _left_out(metrics: Result, excluded: Sequence[Exclusion]) -> Iterator[str]:
             reasons.append(f"other reasons (n = {count(rest)})")
         who = count(len(excluded), "subject or scan", "subjects or scans")
         yield f"We excluded {who} as unusable: {'; '.join(reasons)}."
+    elif n := metrics["cohort"]["excluded"]:
+        yield f"We excluded {count(n, 'subject or scan', 'subjects or scans')} as unusable."
 
 
 def _source(metrics: Result, scans: pd.DataFrame) -> str:
@@ -169,6 +173,12 @@ def _features(model: Model, metrics: Result, source: str) -> Iterator[str]:
         yield f"Each block of features ({series(model.blocks)}) had its own prior variance."
     if model.layout.pairs.size:
         yield "The means of left and right, and their differences, had separate prior variances."
+
+
+def _missing_blocks(model: Model, scans: pd.DataFrame) -> Iterator[str]:
+    for block, names in model.blocks.items():
+        if names[0] in scans and (n := scans[names[0]].isna().sum()):
+            yield f"We kept {people(n)} without {block}, predicting its part from their other features."
 
 
 def _adjustments(model: Model) -> Iterator[str]:
@@ -266,7 +276,31 @@ def _statistics(metrics: Result) -> Iterator[str]:
         names = series(one["title"] for one in simpler_models(metrics))
         paper = ", and the same model with division by intracranial volume," * ("icv" in metrics["baselines"])
         yield f"Baselines ({names}){paper} were compared by paired differences on the same splits."
+        if len(simpler_models(metrics)) > 1:
+            yield "A difference from only some baselines had to survive Bonferroni's correction."
+
+
+def _further_analyses(metrics: Result) -> Iterator[str]:
+    def first(key: str) -> Any:
+        return next((one[key] for one in (metrics, *metrics["designs"].values()) if one[key]), None)
+
+    if reduced := first("added_value"):
+        names = "; ".join(one["title"] for one in reduced.values())
+        yield f"For added value, models of fewer blocks ({names}) were refitted on the same splits."
+    if subgroups := first("subgroups"):
+        yield (
+            f"The same held-out predictions were measured in subgroups ({series(subgroups)}), with no "
+            "correction for their number."
+        )
+    followed = (one["conversion"] for one in (metrics, *metrics["designs"].values()))
+    if conversion := next((one for one in followed if one and not one["withheld"]), None):
+        months = series(f"{one['months']:g}" for one in conversion["horizons"])
+        yield f"Conversion was studied at {months} months. {conversion['method']}"
+    if repeated := first("trajectories"):
+        yield repeated["method"]
     yield "Weights were converted to activation patterns for interpretation (Haufe et al., 2014)."
+    if metrics["regions"]:
+        yield metrics["regions"]["method"]
 
 
 def _software(model: Model, metrics: Result) -> str:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from hashlib import sha256
 
-_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)  # not allowed on Windows
+# Names that Windows does not allow, and those of the other pages in the folder.
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|index|segmentations)", re.IGNORECASE)
 
 
 def page_names(ids: Collection[str]) -> dict[str, str]:
@@ -17,7 +18,7 @@ def page_names(ids: Collection[str]) -> dict[str, str]:
     names = {}
     for one in ids:
         stem = re.sub(r"[^A-Za-z0-9_-]", "_", one).lstrip("-")[:80] or "_"
-        if stem != one or spellings[one.lower()] > 1 or _DEVICE.fullmatch(stem):
+        if stem != one or spellings[one.lower()] > 1 or _RESERVED.fullmatch(stem):
             stem += "~" + sha256(one.encode(errors="backslashreplace")).hexdigest()[:12]
         names[one] = f"{stem}.html"
     return names

@@ -34,8 +34,10 @@ def round_together(values: np.ndarray, total: float, digits: int = DIGITS) -> np
 
 def measurement(feature: Feature, value: float, icv: float) -> str:
     """Print a value as it was measured: a fraction of the ICV goes back to mm3 if the ICV is known."""
+    if not isfinite(value):
+        return "not measured"
     if not feature.is_standard:  # its unit is the user's
-        return f"{value:.4g}" if isfinite(value) else ""
+        return f"{value:.4g}"
     if feature.unit == FRACTION and not isfinite(icv):
         return f"{100 * value:.3g}% of ICV"
     unit = MEASURES[feature.measure].unit

@@ -1,4 +1,4 @@
-"""Who is in a study and who is not. Lists of people are capped, so a report stays small at any size."""
+"""Who is in a study and who is not. A list shows its first names, and the table of everyone the rest."""
 
 import re
 from collections import defaultdict
@@ -42,17 +42,19 @@ class Tally(NamedTuple):
     text: str
     n: int
     who: str
+    #: Each one's own reason, by name; none for those who are only counted.
+    reasons: dict[str, str]
 
 
 def _tally(pairs: Iterable[tuple[str, str]]) -> list[Tally]:
-    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
     for text, name in pairs:
-        groups[text][name] = None
+        groups[text][without_folders(name)] = text
     ranked = sorted(groups.items(), key=lambda item: -len(item[1]))
     if rest := ranked[MOST_REASONS:]:
-        others = {name: None for _, names in rest for name in names}
+        others = {name: text for text, names in rest for name in names}
         ranked[MOST_REASONS:] = [(count(len(rest), "other reason"), others)]
-    return [Tally(text, len(names), without_folders(listing(names, MOST_NAMES))) for text, names in ranked]
+    return [Tally(text, len(names), listing(names, MOST_NAMES), names) for text, names in ranked]
 
 
 def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
@@ -69,7 +71,9 @@ def left_out(metrics: Result, excluded: Sequence[Exclusion]) -> list[Tally]:
     ]
     if adapted := metrics["sites"]["adapted"]:
         who = listing((f"{count(n)} at {site}" for site, n in adapted.items()), MOST_NAMES)
-        tallies.append(Tally("not tested: used to adapt the model to their site", sum(adapted.values()), who))
+        tallies.append(
+            Tally("not tested: used to adapt the model to their site", sum(adapted.values()), who, {})
+        )
     return tallies
 
 
@@ -107,9 +111,9 @@ def _values(sheet: Table, column: str) -> pd.Series:
     return covariate_categories(sheet, column).replace("", None).astype("category")
 
 
-def _describe(values: pd.Series) -> tuple[str, int]:
+def _describe(values: pd.Series, fewest: int) -> tuple[str, int]:
     known = values.dropna()
-    if known.empty:
+    if len(known) < fewest:
         return MISSING, 0
     if values.dtype != "category":
         digits = 1 if known.abs().max() >= 10 else 2 if known.abs().max() >= 0.1 else 4
@@ -123,8 +127,13 @@ def _describe(values: pd.Series) -> tuple[str, int]:
     return text, len(values) - len(known)
 
 
-def demographics(cohort: Cohort, evaluation: Evaluation, labels: Sequence[str]) -> list[Demographics]:
-    """A table by group, or with a test cohort one for each cohort. No other column of the sheet is shown."""
+def demographics(
+    cohort: Cohort, evaluation: Evaluation, labels: Sequence[str], fewest: int = 1
+) -> list[Demographics]:
+    """A table by group, or with a test cohort one for each cohort. No other column of the sheet is shown.
+
+    What is known of fewer than `fewest` people is not described.
+    """
     sheet = cohort.sheet
     named = {name: (name,) for name in (*cohort.covariates, evaluation.clinical, cohort.site) if name}
     titles: dict[str, str] = {}
@@ -142,7 +151,7 @@ def demographics(cohort: Cohort, evaluation: Evaluation, labels: Sequence[str]) 
     for title, part in parts.items():
         members = ((label, np.flatnonzero(part & (cohort.labels == label))) for label in labels)
         rows = [
-            Row(label, len(people), [_describe(column.iloc[people]) for column in columns])
+            Row(label, len(people), [_describe(column.iloc[people], fewest) for column in columns])
             for label, people in members
             if len(people)
         ]

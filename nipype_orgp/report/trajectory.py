@@ -75,6 +75,12 @@ class Trajectory:
         return cls(visits, points, slope, y.mean() - slope * t.mean(), ends)
 
     @property
+    def flagged(self) -> dict[str, list[str]]:
+        """The sessions that have each flag."""
+        flags = dict.fromkeys(flag for visit in self.visits for flag in visit.flags)
+        return {flag: [visit.session for visit in self.visits if flag in visit.flags] for flag in flags}
+
+    @property
     def x(self) -> Axis:
         return Axis.around(self.points[0][0], self.points[-1][0], least=0.1)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import maps
 from ..maps.tile import Parcel
-from ..model import Model
+from ..maps.weights import Weights
 from .formatting import number
 
 _UNITS_PER_MM = 100
@@ -18,9 +18,8 @@ def _packed(array: np.ndarray, dtype: str) -> str:
     return b64encode(np.rint(array).astype(dtype).tobytes()).decode()
 
 
-def surface_data(model: Model) -> dict[str, Any] | None:
+def surface_data(weights: Weights) -> dict[str, Any] | None:
     """Return the viewer's data, or None if no feature lies on the cortex."""
-    weights = maps.as_weights(model)
     placement = weights.placement()
     if not placement.panels:
         return None
@@ -39,9 +38,10 @@ def surface_data(model: Model) -> dict[str, Any] | None:
     for kind, (measure, owners) in product(("weights", "pattern"), placement.panels.items()):
         names = [owners.get(parcel) for parcel in parcels]
         values = weights.values(kind).reindex(names).to_numpy(float)
-        limit = placement.limit(weights.values(kind).to_dict(), has_signal=model.has_signal)
+        limit = placement.limit(weights.values(kind).to_dict(), has_signal=weights.has_signal)
+        outlined = weights.significant(kind)
         texts = (
-            f"{weights.title(name)}: {number(value, 3, signed=True)}"
+            f"{weights.title(name)}: {number(value, 3, signed=True)}" + ", significant" * (name in outlined)
             if name
             else f"{placement.drawn_on.regions[parcel.name].title}: not in the model"
             for parcel, name, value in zip(parcels, names, values, strict=True)
@@ -49,6 +49,7 @@ def surface_data(model: Model) -> dict[str, Any] | None:
         layers[f"{kind} {measure}"] = {
             "colours": [list(maps.WALL), *maps.colours(values, limit).tolist()],
             "absent": [False, *(name is None for name in names)],
+            "outlined": [False, *(name in outlined for name in names)],
             "texts": ["Medial wall", *texts],
             "ends": [number(end, 3, signed=True) for end in (-limit, limit)],
         }

@@ -12,6 +12,9 @@ from ..manifest import foreign
 from ..output import (
     EVALUATION_FILES,
     EXCLUDED_FILE,
+    PAGES_FOLDER,
+    PAGES_INDEX,
+    SUMMARY_FILE,
     PathLike,
     check_targets,
     excluded_path,
@@ -64,9 +67,12 @@ def check_maps(folder: Path, formats: Collection[str], inputs: Sequence[PathLike
     check_targets([folder / name for name in names], inputs)
 
 
-def check_study(folder: Path, formats: Collection[str], inputs: Sequence[PathLike | None]) -> None:
+def check_study(
+    folder: Path, formats: Collection[str], inputs: Sequence[PathLike | None], *, pages: bool = False
+) -> None:
     """Refuse a folder in which a file that is not ours has a name that `orgp run` may write."""
-    names = ["features.tsv", "model.json", "report.html", *EVALUATION_FILES]
+    names = ["features.tsv", "model.json", "report.html", SUMMARY_FILE, *EVALUATION_FILES]
+    names += [f"{PAGES_FOLDER}/{PAGES_INDEX}"] * pages
     figures = folder / "figures"
     if foreign(figures.iterdir() if figures.is_dir() else [figures]):  # only then is the slow import of use
         from ..report.gallery import FILES

@@ -1,5 +1,6 @@
 """Score scans with a model: `orgp predict` and the ORGPPredict interface."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..cohort import Cohort, read_sheets
+from ..cohort.study_cohort import says_simulated
 from ..model import Model, load_model
 from ..options import Prediction
 from ..output import PathLike, check_targets, staged
@@ -16,6 +18,8 @@ from ..shipped import model_path
 from ..tables import Table, read_excluded, write_table
 from .contact_sheet import CONTACT_SHEET, scan_folders, scan_names, write_contact_sheet
 from .outputs import staged_with_excluded
+
+logger = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
@@ -34,9 +38,15 @@ class Scored(NamedTuple):
         model.check_prevalence(options.prevalence)
         sheets = read_sheets(options)
         scans = model.read(sources)
-        return cls(model, sources, options, sheets[0], scans, model.complete(scans, sheets))
+        simulated = sheets[0] is not None and says_simulated(sheets[0])
+        cohort = replace(model.complete(scans, sheets), simulated=simulated)
+        return cls(model, sources, options, sheets[0], scans, cohort)
 
     def predictions(self) -> pd.DataFrame:
+        if self.cohort.simulated and not self.model.simulated:
+            logger.warning(
+                "The sheet says that these scans are simulated, so their scores are of no real person."
+            )
         return self.model.stage(self.cohort, self.options.prevalence)
 
     def write_pages(self, predictions: pd.DataFrame, folder: Path, cache: Path | None = None) -> None:

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from ..cohort import Cohort
 from ..errors import InputError, listing
-from ..model import load_model
+from ..maps.weights import Weights, as_weights
+from ..model import Model, load_model
 from ..options import Evaluation
-from ..output import PathLike, staged
+from ..output import PAGES_FOLDER, PathLike, staged
 from ..report import gallery
-from ..report.study_page import write_study_report
+from ..report.everyone import held_out_rows
+from ..report.page_names import page_names
+from ..report.study_page import Pages, write_study_report
 from ..tables import read_excluded, read_table
 
 _MAPS = ("weights", "pattern", "ranking")
@@ -27,18 +31,21 @@ def write_report(
     cohort: Cohort,
     evaluation: Evaluation,
     formats: Sequence[str] = (),
+    pages: bool = False,
+    sources: Sequence[PathLike] = (),
     inputs: Sequence[PathLike] = (),
 ) -> Path:
-    """Write the report to `out`, and its statistical figures to figures/ beside it.
+    """Write the report to `out`, and beside it summary.html and the statistical figures, in figures/.
 
     `cohort` and `evaluation` are what the model was fitted and evaluated with. The figures
-    are PNG and SVG, and also PDF if `formats` has it.
+    are PNG and SVG, and also PDF if `formats` has it. `pages` adds pages/, whose pictures of the
+    segmentations come from those `sources` that are folders with images.
     """
     out = Path(out)
     results = _files(evaluation_dir, "evaluate", "metrics.json", "all_predictions.tsv", "excluded.tsv")
-    drawings = _files(maps_dir, "maps", "captions.json", *(f"{name}.png" for name in _MAPS))
+    drawings = _files(maps_dir, "maps", "captions.json", "weights.tsv", *(f"{name}.png" for name in _MAPS))
     metrics_file, predictions_file, excluded_file = results
-    captions_file, *images = drawings
+    captions_file, weights_file, *images = drawings
 
     model, metrics = load_model(model_file), json.loads(metrics_file.read_bytes())
     # The evaluation may have excluded people of the test cohort too.
@@ -57,18 +64,37 @@ def write_report(
     inputs = [model_file, *inputs, *results, *drawings]
     # A figure of an earlier run that this one does not redraw could end up in the paper.
     earlier = [out.parent / gallery.FOLDER / name for name in gallery.FILES]
+    predictions, written = _read_predictions(predictions_file), None
     with staged(out.parent, inputs=inputs, remove=earlier) as folder:
+        if pages:
+            from .held_out_pages import CONTACT_SHEET, write_held_out_pages
+
+            scores = held_out_rows(metrics, predictions)["orchid"]
+            names = page_names(scores.index.tolist())
+            has_images = write_held_out_pages(
+                folder / PAGES_FOLDER,
+                model=model,
+                cohort=cohort,
+                evaluation=evaluation,
+                scores=scores,
+                names=names,
+                report=out.name,
+                sources=sources,
+            )
+            written = Pages(names, CONTACT_SHEET * has_images)
         write_study_report(
             folder / out.name,
             model=model,
             cohort=cohort,
             evaluation=evaluation,
             metrics=metrics,
-            predictions=_read_predictions(predictions_file),
+            predictions=predictions,
             excluded=excluded,
             brain={path.stem: path for path in images},
             captions=json.loads(captions_file.read_bytes()),
+            weights=_read_weights(model, weights_file),
             formats=formats,
+            pages=written,
         )
     return out
 
@@ -80,9 +106,18 @@ def _files(folder: PathLike, command: str, *names: str) -> list[Path]:
     return paths
 
 
+def _read_weights(model: Model, path: Path) -> Weights:
+    """Add the pattern's intervals and p-values, if the maps were drawn with them."""
+    weights, drawn = as_weights(model), pd.read_csv(path, sep="\t")
+    if len(drawn) != len(weights.table):
+        raise InputError(f"{path} is not of this model. Draw its maps again, with `orgp maps`.")
+    tests = drawn.filter(like="pattern_").set_axis(weights.table.index)
+    return replace(weights, table=weights.table.join(tests))
+
+
 def _read_predictions(path: Path) -> pd.DataFrame:
-    table = read_table(path, id_column="participant_id")
-    table.expect(["design", "label", "flags"], numbers=["orchid", "clinical"])
-    text = pd.DataFrame({name: table[name] for name in ("participant_id", "design", "label")})
+    table, numbers = read_table(path, id_column="participant_id"), ["orchid", "clinical", "repeat"]
+    table.expect(["design", "label", "predicted", "flags"], numbers=numbers)
+    text = pd.DataFrame({name: table[name] for name in ("participant_id", "design", "label", "predicted")})
     text["flags"] = table.text("flags")
-    return text.assign(**{name: table.numbers(name) for name in ("orchid", "clinical") if table.find(name)})
+    return text.assign(**{name: table.numbers(name) for name in numbers if table.find(name)})

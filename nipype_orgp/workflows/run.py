@@ -59,7 +59,7 @@ def run_study(
     wf = init_study_wf(sources=list(sources), **given)
     named = [*sources, *study.files, options.get("volume"), *(options.get("annot") or ())]
     inputs = [Path(path).absolute() for path in named if path]
-    check_study(out, options.get("formats") or (), inputs)
+    check_study(out, options.get("formats") or (), inputs, pages=bool(options.get("pages")))
     with work_folder(work_dir, wf.name, out, inputs, plugin=plugin) as work:
         nodes = run_workflow(
             wf, plugin=plugin, nprocs=evaluation.nprocs, work_dir=work, plugin_args=plugin_args

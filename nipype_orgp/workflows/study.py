@@ -6,15 +6,15 @@ from nipype import IdentityInterface, Node, Workflow
 
 from ..interfaces.results import WeightMaps
 from ..interfaces.study_nodes import EvaluateCohort, FitCohort, ReadCohort, ReportCohort
-from ..options import Drawing, Evaluation, Selection, Study, options_of
+from ..options import Drawing, Evaluation, Reporting, Selection, Study, options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = (
     "sources",
     "excluded_file",
-    *(
+    *dict.fromkeys(
         one.trait
-        for kind in (Study, Evaluation, Drawing)
+        for kind in (Study, Evaluation, Drawing, Reporting)
         for one in options_of(kind).values()
         if one.affects_result
     ),
@@ -29,6 +29,7 @@ OUTPUTS = (
     "maps_dir",
     "report_dir",
     "report_file",
+    "summary_file",
 )
 
 
@@ -46,7 +47,7 @@ def init_study_wf(
         The cores that the evaluation takes.
     **inputs
         The fields of `inputnode`. It needs `sources` and `participants_file`, and takes every option of
-        ORGPEvaluate and WeightMaps.
+        ORGPEvaluate, WeightMaps and StudyReport.
 
     Returns
     -------

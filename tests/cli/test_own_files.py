@@ -43,6 +43,7 @@ def scans(study, tmp_path):
         *(("run", name) for name in ("captions.json", "figures/cross_validation_roc.svg")),
         *(("evaluate", name) for name in ("metrics.json", "predictions.tsv", "excluded.tsv")),
         *(("maps", name) for name in ("weights.tsv", "glass.png", "pattern.nii.gz")),
+        ("run", "summary.html"),
         *(("demo", name) for name in ("results/report.html", "results/ranking.png")),
     ],
 )

@@ -10,7 +10,7 @@ from nipype_orgp.workflows.run import work_folder
 from tests.cli.support import contents, read, refuse, shrink_hippocampus, start, succeed, wait_until
 
 MAPS = (".png", ".nii.gz", "_hemi-L.shape.gii", "_hemi-R.shape.gii")
-RUN_FILES = ["features.tsv", "model.json", "report.html", "weights.tsv", *EVALUATION_FILES]
+RUN_FILES = ["features.tsv", "model.json", "report.html", "summary.html", "weights.tsv", *EVALUATION_FILES]
 RUN_FILES += [name + ending for name in ("weights", "pattern") for ending in MAPS]
 STEPS = {"features", "fit", "evaluate", "maps", "report"}
 

@@ -121,6 +121,21 @@ def test_bids_puts_each_persons_own_scan_on_their_page(lab, model_file):
     assert len(order(lab.out / "segmentations.html")) == 4
 
 
+def test_a_studys_pages_show_the_images_that_are_there_and_go_with_the_option(lab, simulated):
+    shutil.copytree(simulated / "subjects", lab.subjects, dirs_exist_ok=True)
+    first, second, *_ = sorted(lab.subjects.iterdir())
+    write_images(first, *head())
+    run = ("run", lab.subjects, "--participants", simulated / "participants.tsv", "--features", "volumes")
+    run += ("--folds", 2, "--nprocs", 1, "-o", lab.out, "--work-dir", lab.root / "work")
+    succeeds(orgp(*run, "--pages"))
+    pages = lab.out / "pages"
+    assert [(pages / f"{one.name}.html").read_text().count("image/webp") for one in (first, second)] == [2, 0]
+    assert 'href="segmentations.html"' in (pages / "index.html").read_text()
+    assert order(pages / "segmentations.html")[0] == first.name
+    succeeds(orgp(*run))
+    assert not list(pages.glob("*.html"))
+
+
 def test_predict_draws_the_scans_whose_images_are_there(lab, simulated, model_file):
     for name, top in (("<b>cut", 45), ("whole", 90), ("stats", 0)):
         shutil.copytree(next((simulated / "subjects").iterdir()), lab.subjects / f"p{name}")

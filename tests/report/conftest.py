@@ -6,6 +6,7 @@ import pytest
 
 from nipype_orgp.options import PAPER_CLASSES, Evaluation
 from nipype_orgp.tables import write_table
+from tests.evaluation.studies import followed_people
 from tests.report.studies import LONG_NAMES, ODD_ID, ODD_NAMES, Run, people
 
 
@@ -74,6 +75,31 @@ def odd(tmp_path_factory):
     return run
 
 
+@pytest.fixture(scope="session")
+def followed(tmp_path_factory):
+    """Times to conversion, CSF for half, subgroups, repeated scans, a group of two, and everyone's pages."""
+    folder = tmp_path_factory.mktemp("followed")
+    features, sheet = followed_people(200)
+    rng = np.random.default_rng(0)
+    sheet["centre"] = ["few"] * 3 + ["some"] * 27 + ["many"] * 170
+    sheet.loc[sheet.index[sheet["group"] == "censored"][:2], "group"] = "pair"
+    tau = pd.DataFrame({"tau": rng.normal(size=len(sheet)) + (sheet["group"] == "AD")}).iloc[::2]
+    later = [
+        (features[: 60 if year < 3 else 2] * (1 - 0.01 * year)).assign(session_id=f"m{12 * year}")
+        for year in range(1, 10)
+    ]
+    run = Run.of(
+        folder,
+        pd.concat([features.assign(session_id="bl"), *later]),
+        sheet.iloc[:-12],
+        Evaluation(folds=3, by=("centre",), clinical="mmse_12m", nprocs=1),
+        order=PAPER_CLASSES,
+        extra={"csf": write_table(tau.reset_index(), folder / "csf.tsv")},
+    )
+    run.report(pages=True)
+    return run
+
+
 @pytest.fixture(scope="module")
 def browser():
     sync_api = pytest.importorskip("playwright.sync_api")
@@ -85,15 +111,18 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a local page. The test fails if the page logs anything or asks for anything but itself."""
+    """Open a local page. The test fails if the page logs anything or asks for anything but itself.
+
+    With `links`, it may go on to other pages under its folder.
+    """
     trouble, tabs = [], []
 
-    def open_page(path, width=1400, **options):
+    def open_page(path, width=1400, links=False, **options):
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
         tabs.append(page)
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(error))
-        own = (path.as_uri(), "data:")
+        own = (path.parent.as_uri() if links else path.as_uri(), "data:")
         page.on("request", lambda request: request.url.startswith(own) or trouble.append(request.url))
         page.goto(path.as_uri())
         return page

@@ -56,7 +56,12 @@ class Run:
         evaluation = evaluation or Evaluation(folds=3, nprocs=1)
         fit_study(sources, study, folder / "model.json", evaluation=evaluation)
         evaluate_study(sources, study, folder, evaluation)
-        export_maps(folder / "model.json", folder, fold_weights=folder / "fold_weights.tsv")
+        export_maps(
+            folder / "model.json",
+            folder,
+            fold_weights=folder / "fold_weights.tsv",
+            metrics=folder / "metrics.json",
+        )
         return cls(folder, study, evaluation)
 
     @property

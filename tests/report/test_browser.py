@@ -1,6 +1,7 @@
 """The pages in headless Chromium. `visit` fails a test on any console message or network request."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,7 @@ from nipype_orgp.report.formatting import number
 from tests.maps.models import several_measures
 from tests.report.studies import ODD_ID, ODD_NAMES, Run, people
 
-STUDIES = ["full", "volumes", "seven", "odd"]
+STUDIES = ["full", "volumes", "seven", "odd", "followed"]
 # Text that is tiny or runs off the page, and images that did not load.
 FAULTS = """() => [...document.querySelectorAll("main *, header *")].filter((one) => {
   if (!one.checkVisibility()) return false;
@@ -28,7 +29,8 @@ def sheets(page, paper="A4"):
 @pytest.mark.parametrize("study", STUDIES)
 def test_pages_are_readable_on_a_phone_and_a_desktop(study, request, visit, tmp_path):
     run = request.getfixturevalue(study)
-    for path in (run.folder / "report.html", *run.pages(tmp_path, **VISITS)[0]):
+    shown = [run.folder / name for name in ("report.html", "summary.html", "pages/index.html")]
+    for path in (*filter(Path.exists, shown), *run.pages(tmp_path, **VISITS)[0]):
         page = visit(path)
         page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
         for width in (1400, 400):
@@ -39,6 +41,13 @@ def test_pages_are_readable_on_a_phone_and_a_desktop(study, request, visit, tmp_
 
 def test_a_personal_page_prints_on_one_sheet(full, visit, tmp_path):
     page = visit(full.pages(tmp_path, **VISITS)[0][0])
+    assert sheets(page, "A4") == sheets(page, "Letter") == 1
+
+
+def test_ten_scans_with_risks_and_a_missing_block_print_on_one_sheet(followed, visit):
+    page = visit(followed.folder / "pages/sim-0002.html")
+    assert page.locator(".visits tbody tr").count() == 10
+    assert "Not measured: csf" in page.inner_text("main") and page.locator("#risks data").count()
     assert sheets(page, "A4") == sheets(page, "Letter") == 1
 
 
@@ -108,6 +117,16 @@ def test_the_surface_turns_by_mouse_and_keyboard(full, visit):
     page.keyboard.press("ArrowUp")
     point_at(page, 0.5, 0.5)
     assert len({start, dragged, page.evaluate(PIXELS)}) == 3
+
+
+def test_the_viewers_label_follows_its_turning(full, visit):
+    page = visit(full.folder / "report.html")
+    page.select_option("#view", "left")
+    page.focus("canvas")
+    for label in ("Left, from the front", "Left medial", "Left, from behind", "Left lateral"):
+        for _ in range(9):
+            page.keyboard.press("ArrowLeft")
+        assert page.evaluate("document.querySelector('#view').selectedOptions[0].text") == label
 
 
 def test_without_scripts_the_still_maps_stand_in(full, visit):

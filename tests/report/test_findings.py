@@ -7,6 +7,7 @@ from nipype_orgp.report.contrasts import contrast_title
 from nipype_orgp.report.findings import Comparison, head_size_finding, verdict
 
 BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
+BARELY_BETTER, BARELY_WORSE = [0.002, 0.05], [-0.05, -0.002]
 
 
 @pytest.mark.parametrize(
@@ -16,6 +17,10 @@ BETTER, WORSE, UNCLEAR = [0.01, 0.05], [-0.05, -0.01], [-0.01, 0.05]
         ((UNCLEAR, UNCLEAR, BETTER), "In part", "it beat the hippocampus alone; it did not clearly differ"),
         ((UNCLEAR, None, UNCLEAR), "Not clearly", "it did not clearly differ"),
         ((BETTER, WORSE, BETTER), "No", "it did worse than the multinomial logistic regression;"),
+        # An interval that barely excludes zero is one of three chances, unless all three have to.
+        ((BARELY_WORSE, UNCLEAR, UNCLEAR), "Not clearly", "allowing for 3 comparisons"),
+        ((UNCLEAR, BARELY_BETTER, UNCLEAR), "Not clearly", "it did not clearly differ"),
+        ((BARELY_BETTER, BARELY_BETTER, BARELY_BETTER), "Yes", "measures, it beat"),
         ((None, None, None), "Not measured", "no interval"),
     ],
 )

@@ -67,7 +67,15 @@ def test_demographics_describe_each_cohort_and_nothing_private(full):
 def test_methods_follow_the_run(full, volumes):
     methods = write_methods(full.model, full.metrics, pd.DataFrame())
     controls = sum(full.metrics["sites"]["adapted"].values())
-    for words in ("3-fold", "seed 7", "ComBat", "age and sex", f"{controls} randomly chosen", __version__):
+    for words in (
+        "3-fold",
+        "seed 7",
+        "ComBat",
+        "age and sex",
+        "19 permutations of the labels",
+        f"{controls} randomly chosen",
+        __version__,
+    ):
         assert words in methods.text
     assert methods.references == [
         text for citation, text in REFERENCES.items() if not citation.startswith(("Destrieux", "Klein"))
@@ -78,7 +86,7 @@ def test_methods_follow_the_run(full, volumes):
     )
     assert "FreeSurfer (6 and 7.4.1; version not recorded for some scans;" in plain.text
     assert "repeated 2 times" in plain.text
-    for word in ("ComBat", "Johnson", "Desikan", "thickness", "permutation", "independent", "simulated"):
+    for word in ("ComBat", "Johnson", "Desikan", "thickness", "of the labels", "independent", "simulated"):
         assert word not in " ".join([plain.text, *plain.references])
 
 

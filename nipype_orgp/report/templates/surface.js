@@ -8,13 +8,14 @@
   const data = JSON.parse(document.getElementById("surface-data").textContent);
   const readout = viewer.querySelector("output");
   const hint = readout.textContent;
-  const NONE = 65535;
+  const NONE = 65535, SIDES = { L: "Left", R: "Right", LR: "Both" };
   // The side shown, then the turn about the vertical axis and the tilt, in degrees. 0, 0 looks from behind.
   const VIEWS = {
     left: ["L", 90, 0], "left-medial": ["L", -90, 0], right: ["R", -90, 0], "right-medial": ["R", 90, 0],
     above: ["LR", 0, 90], below: ["LR", 180, -90], both: ["LR", 90, 0],
   };
   let [sides, turn, tilt] = VIEWS.both, picked = new Uint16Array(), waiting = false;
+  const view = viewer.querySelector("#view");
   const menus = ["#layer", "#measure"].map((id) => viewer.querySelector(id));
   const layer = () => data.layers[menus.map((menu) => menu.value).join(" ")];
 
@@ -91,13 +92,15 @@
     const depth = new Float32Array(width * height).fill(-Infinity), brightness = new Float32Array(width * height);
     picked = new Uint16Array(width * height).fill(NONE);
     for (const side of sides) rasterise(side, width, height, depth, brightness);
-    const image = new ImageData(width, height), rgba = image.data, { colours, absent } = layer();
+    const image = new ImageData(width, height), rgba = image.data, { colours, absent, outlined } = layer();
+    const reach = Math.ceil(width / 300), around = [reach, -reach, reach * width, -reach * width];
     for (let pixel = 0; pixel < picked.length; pixel++) {
       const region = picked[pixel];
       if (region === NONE) continue;
       const border = picked[pixel + 1] !== picked[pixel - 1] || picked[pixel + width] !== picked[pixel - width];
+      const heavy = outlined[region] && around.some((step) => picked[pixel + step] !== region);
       const hatch = absent[region] && (Math.floor(pixel / width) + (pixel % width)) % 12 < 2;
-      const gain = brightness[pixel] * (border ? 0.55 : hatch ? 0.75 : 1);
+      const gain = brightness[pixel] * (heavy ? 0.2 : border ? 0.55 : hatch ? 0.75 : 1);
       for (let k = 0; k < 3; k++) rgba[4 * pixel + k] = colours[region][k] * gain;
       rgba[4 * pixel + 3] = 255;
     }
@@ -110,9 +113,18 @@
     waiting = true;
   }
 
+  function direction() {
+    if (Math.abs(tilt) > 45) return tilt > 0 ? "above" : "below";
+    return ["behind", "the left", "the front", "the right"][Math.round(turn / 90) & 3];
+  }
+
   function rotate(across, down) {
     turn -= across;
     tilt = Math.max(-90, Math.min(90, tilt + down));
+    // The menu names the nearest view of the same sides, if one is near.
+    const near = ([own, at, lean]) => own === sides && Math.abs(lean - tilt) < 25 && Math.cos(((at - turn) * Math.PI) / 180) > 0.9;
+    view.value = Object.keys(VIEWS).find((name) => near(VIEWS[name])) ?? "turned";
+    view.lastElementChild.textContent = `${SIDES[sides]}, from ${direction()}`;
     redraw();
   }
 
@@ -139,8 +151,8 @@
     event.preventDefault();
     rotate(...step);
   });
-  viewer.querySelector("#view").addEventListener("change", (event) => {
-    [sides, turn, tilt] = VIEWS[event.target.value];
+  view.addEventListener("change", () => {
+    [sides, turn, tilt] = VIEWS[view.value] ?? [sides, turn, tilt];
     redraw();
   });
   for (const menu of menus) menu.addEventListener("change", () => {

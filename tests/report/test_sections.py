@@ -1,0 +1,127 @@
+"""The sections that only some studies have, the summary for sharing, and the held-out pages."""
+
+import re
+from base64 import b64decode
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from nipype_orgp import InputError
+from nipype_orgp.report import evaluation_figures
+from nipype_orgp.report.formatting import chance, number, p_value
+from nipype_orgp.report.page_names import page_names
+from tests.report.studies import text_of
+
+TITLES = ("Time to conversion", "Added value", "Subgroups", "Repeated scans")
+
+
+def predictions(run, name="predictions.tsv"):
+    return pd.read_csv(run.folder / name, sep="\t")
+
+
+def test_a_section_appears_only_when_the_study_has_what_it_needs(followed, volumes):
+    for title in TITLES:
+        assert f"<h2>{title}</h2>" in (followed.folder / "report.html").read_text(encoding="utf-8")
+        assert title not in text_of(volumes.folder / "report.html")
+    assert not re.search("censoring|subgroups|fewer blocks|We kept", text_of(volumes.folder / "report.html"))
+
+
+def test_the_sections_equal_the_metrics(followed):
+    page, metrics = text_of(followed.folder / "report.html"), followed.metrics
+    found = metrics["conversion"]
+    first, _, last = found["horizons"]
+    assert f"Of {found['n']} people at risk, {found['events']} converted" in page
+    assert f"Concordance {found['c_index']:.2f} {found['c_index_ci'][0]:.2f} to" in page
+    assert f"per SD of the score {found['hazard_ratio']:.2f}" in page
+    assert f"12 months {first['events']} {first['followed']} {first['auc']:.2f}" in page
+    assert f"{first['calibration']['predicted']:.1%} {first['calibration']['brier']:.3f}" in page
+    assert last["withheld"] in page and "Death counts as censoring" in page
+    alone = metrics["added_value"]["mri_alone"]
+    assert f"{alone['title']} {alone['ordinal']['balanced_accuracy']:.1%}" in page
+    assert number(alone["difference"]["contrasts"]["all"]["auc"], 3, signed=True) in page
+    for name, mark in (("some", " *"), ("many", "")):
+        one = metrics["subgroups"]["centre"][name]
+        assert f"{name}{mark} {one['n']} {one['contrasts']['all']['balanced_accuracy']:.1%}" in page
+    group = metrics["trajectories"]["groups"]["AD"]
+    assert f"AD {group['n']} 2.0 {number(group['start'])} {number(group['slope'], 3, signed=True)}" in page
+    region = metrics["regions"]["features"]["Hippocampus_volume"]
+    low, high = (number(region[f"pattern_{end}"], 3, signed=True) for end in ("low", "high"))
+    assert f"{low} to {high} {p_value(region['pattern_p'])}" in page.partition("as a table")[2]
+    methods = page.partition("Click the paragraph")[2]
+    assert all(metrics[key]["method"] in methods for key in ("conversion", "trajectories", "regions"))
+    assert "We kept 94 people without csf" in methods
+
+
+def test_the_figures_draw_the_metrics(followed):
+    metrics = followed.metrics
+    kinds = {"survival", "risk_calibration", "added_value", "subgroups", "trajectories"}
+    figures = evaluation_figures(metrics, predictions(followed, "all_predictions.tsv"), kinds=kinds)
+    assert figures.keys() == kinds
+    thirds, (curves, table) = metrics["conversion"]["kaplan_meier"]["thirds"], figures["survival"].axes
+    assert [int(text.get_text()) for text in table.texts] == [n for one in thirds for n in one["at_risk"]]
+    assert [line.get_ydata()[-1] for line in curves.lines] == [100 * one["survival"][-1] for one in thirds]
+    marks = {line.get_xdata()[0]: line.get_mfc() for line in figures["subgroups"].axes[1].lines}
+    for name, hollow in (("some", True), ("many", False)):
+        assert (marks[metrics["subgroups"]["centre"][name]["contrasts"]["all"]["auc"]] == "white") is hollow
+
+
+@pytest.mark.parametrize("study", ["full", "followed"])
+def test_the_summary_and_the_figures_files_name_nobody(study, request):
+    folder = request.getfixturevalue(study).folder
+    report, summary = ((folder / f"{name}.html").read_text("utf-8") for name in ("report", "summary"))
+    for private in ("sim-0", "data-dots='", 'id="everyone-data"', "_clinical"):
+        assert private in report and private not in summary
+    assert "has no thickness" not in summary
+    assert not any("sim-0" in path.read_text("utf-8") for path in folder.glob("figures/*.svg"))
+    assert re.search('id="headline">.*', report)[0] in summary
+
+
+def test_the_summary_has_no_dot_and_no_result_of_a_tiny_group(followed):
+    report, summary = (text_of(followed.folder / name) for name in ("report.html", "summary.html"))
+    for row in (f"pair {number(followed.metrics['scores']['pair']['mean'])}", "pair (n = 2) 0.", "few * "):
+        assert row in report and row not in summary
+    assert "pair 2 n/a n/a" in summary
+
+    def dots(name):
+        page = (followed.folder / name).read_text("utf-8")
+        encoded = re.search(r'base64,([^"]*)" alt="Score by group"', page)[1]
+        return b"PathCollection" in b64decode(encoded)
+
+    assert dots("report.html") and not dots("summary.html")
+
+
+def test_every_page_gives_its_persons_held_out_result(followed):
+    rows, folder = predictions(followed), followed.folder / "pages"
+    assert {path.stem for path in folder.iterdir()} == {"index", *rows["participant_id"]}
+    for row in rows[:40].itertuples():
+        page = text_of(folder / f"{row.participant_id}.html")
+        assert f"ORCHID score {number(row.orchid)} 95%" in page
+        assert f"Most probable class {row.predicted} " in page
+        assert f"by 12 months {chance(row.risk_12m)} " in page and "by 36 months withheld" in page
+        assert f"trained without this person, whose group in the study is {row.label}." in page
+        assert ("Not measured: csf" in page) == ("missing-block" in str(row.flags))
+
+
+def test_pages_cover_the_test_and_the_training_cohort(full, tmp_path):
+    rows = predictions(full, "all_predictions.tsv").query("design != 'pooled'")
+    folder = full.report(tmp_path / "report.html", pages=True).with_name("pages")
+    assert {path.stem for path in folder.iterdir()} == {"index", *rows["participant_id"]}
+    for row in rows.groupby("design").head(3).itertuples():
+        assert f"ORCHID score {number(row.orchid)} 95%" in text_of(folder / f"{row.participant_id}.html")
+
+
+def test_pages_from_other_folds_than_the_evaluations_are_refused(volumes, tmp_path):
+    with pytest.raises(InputError, match="do not give the evaluation's scores"):
+        volumes.report(tmp_path / "report.html", pages=True, evaluation=replace(volumes.evaluation, seed=5))
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_page_from_predict_says_what_it_assumes(followed, tmp_path):
+    page = text_of(followed.pages(tmp_path, participant_id=["p"], prevalence=[70, 20, 5, 5])[0][0])
+    assert "assumes that the model was not trained on this person" in page
+    assert "together at least 90% probable" in page and "AD: Alzheimer's disease" in page
+
+
+def test_nobody_takes_the_name_of_the_index():
+    assert all("~" in name for name in page_names(["Index", "segmentations"]).values())
