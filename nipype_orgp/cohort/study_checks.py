@@ -41,8 +41,7 @@ def check_cohort(cohort: Cohort, vouched: Collection[str]) -> None:
     _refuse_mixed_programs(cohort)
     for column, what in PROCESSING.items():
         values = cohort.note(column)
-        if sheet.find(column):
-            values = values.mask(values == "", sheet.text(column))
+        values = values.mask(values == "", sheet.optional_text(column))
         values = each(values, lambda text: ".".join(text.split(".")[:2]))  # 7.4.0 and 7.4.1 count as one
         option = "" if cohort.site else f"--site {column}"
         check_processing(values, cohort.stages, cohort.classes, what, option)

@@ -1,36 +1,17 @@
-"""Finding subjects' folders, and reading the markers that recon-all and SAMSEG leave in them."""
+"""Finding scans' folders in a SUBJECTS_DIR or a dataset."""
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from .. import limits
 from ..errors import InputError, listing
 from ..output import PathLike
+from .scan_folder import SAMSEG_FILES, STATS_NAMES, files_of, list_folder
 
 logger = logging.getLogger(__name__)
 
-State = Literal["finished", "failed", "running", "incomplete", "stats-only", "absent"]
-
-#: The names that each kind of stats file may have: FreeSurfer's, then those of FastSurfer's releases.
-STATS_FILES = {
-    "aseg": ("aseg.stats",),
-    "lh": ("lh.aparc.stats", "lh.aparc.DKTatlas.mapped.stats", "lh.aparc.mapped.stats"),
-    "rh": ("rh.aparc.stats", "rh.aparc.DKTatlas.mapped.stats", "rh.aparc.mapped.stats"),
-}
-TIMEPOINTS_FILE = "base-tps"
-#: SAMSEG writes these into the scan's folder itself.
-SAMSEG_FILES = ("samseg.stats", "sbtiv.stats")
-#: While one of these is in scripts/, recon-all is at work. Other tools' IsRunning files are not its locks.
-LOCKS = ("IsRunning.lh+rh", "IsRunning.lh", "IsRunning.rh")
-_STATS_NAMES = (
-    *(name for names in STATS_FILES.values() for name in names),
-    "aseg+DKT.stats",
-    *(f"{side}h.aparc.{atlas}.stats" for side in "lr" for atlas in ("a2009s", "DKTatlas", "DKTatlas40")),
-)
-_SAMSEG_LOG = "cost.txt"
 _SIGNS = ("stats", "mri", "aseg.stats", "lh.aparc.stats", *SAMSEG_FILES, "template_transforms.mat")
 _NOT_PEOPLE = (".", "fsaverage", "cvs_avg35", "lh.EC_average", "rh.EC_average", "V1_average")
 # Where a BIDS dataset or a pipeline's output keeps a SUBJECTS_DIR, or a folder `subjects` that is one.
@@ -43,62 +24,6 @@ _HOMES = (
     "derivatives/*/subjects",
 )
 _CLINICA = "t1/freesurfer_cross_sectional"
-_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_USUAL_BYTES = 32 * 1024
-_LOGS = {"recon-all.log", "recon-all-status.log"}
-_ENDINGS = ("recon-all.done", "recon-all.error", "recon-surf.done", "recon-surf.error")
-
-
-def subject_state(folder: PathLike) -> State:
-    """Say how far recon-all or SAMSEG got. 'stats-only' is a folder of results copied without the markers."""
-    folder = os.fspath(folder)
-    markers = _entries(f"{folder}/scripts")
-    if any(name in LOCKS for name in markers):
-        return "running"
-    done = read_start(f"{folder}/scripts/recon-all.done", 4096) if "recon-all.done" in markers else b""
-    if "recon-all.error" in markers or "recon-surf.error" in markers or done.strip() == b"1":
-        return "failed"
-    if not os.access(f"{folder}/stats/aseg.stats", os.F_OK) and not any(
-        map(os.path.exists, _stats_files(folder))
-    ):
-        return _samseg_state(folder) if os.path.isdir(folder) else "absent"
-    if b"END_TIME" in done:
-        return "finished"
-    started = not _LOGS.isdisjoint(markers)
-    return "incomplete" if started and not any(name in markers for name in _ENDINGS) else "stats-only"
-
-
-def _samseg_state(folder: str) -> State:
-    """SAMSEG starts its cost.txt afresh, writes its stats, and then adds a line for each resolution."""
-    if not os.path.exists(f"{folder}/{SAMSEG_FILES[0]}"):
-        return "incomplete"
-    if not os.path.exists(f"{folder}/{_SAMSEG_LOG}"):
-        return "stats-only"
-    ended = b"atlasRegistrationLevel" in read_start(f"{folder}/{_SAMSEG_LOG}", 4096)
-    return "finished" if ended else "incomplete"
-
-
-def stats_folder(folder: str) -> str:
-    """People also copy the stats files straight into the subject's folder."""
-    return f"{folder}/stats" if os.access(f"{folder}/stats", os.F_OK) else folder
-
-
-def read_bytes(path: PathLike, most: int) -> bytes:
-    """Return a file's bytes, but no more than `most`, at a third of the cost of `open`."""
-    file = os.open(path, _READ)
-    try:
-        data = os.read(file, min(most, _USUAL_BYTES))
-        return data if len(data) < _USUAL_BYTES else data + os.read(file, most - len(data))
-    finally:
-        os.close(file)
-
-
-def read_start(path: PathLike, most: int) -> bytes:
-    """`read_bytes`, with none for a file that cannot be read."""
-    try:
-        return read_bytes(path, most)
-    except OSError:
-        return b""
 
 
 def find_subjects(source: PathLike) -> list[Path]:
@@ -111,7 +36,7 @@ def subject_folders(source: PathLike, *, quiet: bool = True) -> list[str]:
     root = os.path.abspath(source)
     if os.path.basename(root) == "stats" and os.path.exists(f"{root}/aseg.stats"):
         return [os.path.dirname(root)]
-    if any(os.path.exists(f"{root}/stats/{name}") for name in _STATS_NAMES):
+    if any(os.path.exists(f"{root}/stats/{name}") for name in STATS_NAMES):
         return [root]
     if scans := _scans_of(root, quiet=quiet):
         return scans
@@ -135,7 +60,7 @@ def _homes(root: str) -> list[str]:
 
 
 def _scans_of(home: str, *, quiet: bool = True) -> list[str]:
-    names = sorted(name for name in _entries(home) if not name.startswith(_NOT_PEOPLE) and name != "stats")
+    names = sorted(name for name in list_folder(home) if not name.startswith(_NOT_PEOPLE) and name != "stats")
     limits.check_limit(len(names), limits.SUBJECTS, "entries", home, "Split it into several folders.")
     found = {name: _scans_in(f"{home}{os.sep}{name}") for name in names}
     if not any(found.values()):
@@ -168,32 +93,13 @@ def source_files(sources: Iterable[PathLike]) -> list[Path]:
             files.append(Path(source))
             continue
         for folder in subject_folders(source):
-            files += [Path(path) for path in _files_of(folder) if os.path.isfile(path)] or [Path(folder)]
+            files += [Path(path) for path in files_of(folder) if os.path.isfile(path)] or [Path(folder)]
     return files
-
-
-def _stats_files(folder: str) -> list[str]:
-    stats = stats_folder(folder)
-    return [f"{stats}/{name}" for name in _STATS_NAMES]
-
-
-def _files_of(folder: str) -> Iterator[str]:
-    # Listing the two folders is quicker than asking after each name.
-    stats = stats_folder(folder)
-    present, beside = _entries(stats), _entries(folder)
-    yield from (f"{stats}/{name}" for name in _STATS_NAMES if name in present)
-    yield from (
-        f"{folder}/{name}" for name in (*SAMSEG_FILES, _SAMSEG_LOG, TIMEPOINTS_FILE) if name in beside
-    )
-    markers = sorted(_entries(f"{folder}/scripts"))
-    deciding = [name for name in markers if name in LOCKS or name in _ENDINGS]
-    # A log is large, and matters only until there is a marker.
-    yield from (f"{folder}/scripts/{name}" for name in deciding or sorted(_LOGS))
 
 
 def _is_subject(folder: str) -> bool:
     return any(os.access(f"{folder}/{sign}", os.F_OK) for sign in _SIGNS) or any(
-        name.startswith(("recon-", "IsRunning")) for name in _entries(f"{folder}/scripts")
+        name.startswith(("recon-", "IsRunning")) for name in list_folder(f"{folder}/scripts")
     )
 
 
@@ -202,18 +108,11 @@ def _scans_in(folder: str) -> list[str]:
     if _is_subject(folder):
         return [folder]
     inner = "sub-" if os.path.basename(folder).startswith("ses-") else "ses-"
-    scans = [os.path.join(folder, name) for name in sorted(_entries(folder)) if name.startswith(inner)]
+    scans = [os.path.join(folder, name) for name in sorted(list_folder(folder)) if name.startswith(inner)]
     if any(map(_is_subject, scans)):
         return scans
     places = [f"{scan}/{_CLINICA}" for scan in scans]
-    return [f"{at}/{name}" for at in places for name in sorted(_entries(at)) if name.startswith("sub-")]
-
-
-def _entries(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
+    return [f"{at}/{name}" for at in places for name in sorted(list_folder(at)) if name.startswith("sub-")]
 
 
 def require_subjects(source: PathLike) -> list[str]:

@@ -6,10 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-import pandas as pd
-
-from ..tables import Table, name_key
-
 _BIDS = re.compile(r"(.+?)_(ses-.+?)(?:_T1w)?|(sub-[^_]+)_((?:acq|rec|run)-.+?)(?:_T1w)?")
 _TEMPLATE_WORD = re.compile(r"^(?:base|template)[_.-]|[_.-](?:base|template)$", re.IGNORECASE)
 _UNIT = r"(?P<unit>d|days?|w|wk|weeks?|m|mo|months?|y|yr|years?)"
@@ -18,11 +14,6 @@ _TIMES = (re.compile(f"{_UNIT}[ _-]?{_COUNT}"), re.compile(f"{_COUNT}[ _-]?{_UNI
 _REDCAP_TAIL = re.compile(r"(?:[ _-]follow[ _-]?up(?:_y)?|(?<=baseline)_year_1)?(?:_arm_\d+)?$")
 #: The months in a day, a week, a month and a year.
 MONTHS_IN = {"d": 12 / 365.25, "w": 7 * 12 / 365.25, "m": 1.0, "y": 12.0}
-#: What a table's column of sessions may be called, best first. SES is more often socioeconomic status.
-SESSION_COLUMNS = (
-    *("session_id", "session", "MR_session", "VISCODE2", "VISCODE", "visit", "visit_id", "visit_code"),
-    *("visit_number", "NACCVNUM", "eventname", "redcap_event_name", "timepoint", "ses"),
-)
 #: The visit codes that a baseline scan goes by.
 BASELINE = ("bl", "sc", "scmri", "baseline", "screening", "4_bl", "4_sc")
 #: The words before the number of a visit, as in MR2 and tp2.
@@ -98,46 +89,6 @@ def split_visits(names: Iterable[str]) -> dict[str, tuple[str, str]]:
 def is_average(session_id: str) -> bool:
     """Say whether sMRIPrep made this scan of several sessions: ses-01+02, ses-A-B or ses-multi-32b3."""
     return _AVERAGE.match(session_id) is not None and math.isnan(session_months(session_id))
-
-
-def session_column(table: Table) -> str | None:
-    """Return the column that the user named, or else the likeliest whose values bear its name out.
-
-    Where people have several rows, a column of sessions tells most of those apart.
-    """
-    if (named := table.named_session) is not None:
-        return None if named.casefold() == "none" and not table.find(named) else table.column(named)
-    found = [column for column in dict.fromkeys(map(table.find, SESSION_COLUMNS)) if column]
-    sure = [column for column in found if name_key(column) != "ses" or _names_sessions(table.text(column))]
-    if found != sure or len(found) > 1:
-        ids = table[table.id_column]
-        repeats = ids.duplicated().sum()
-        for column in found if repeats else ():
-            if 2 * pd.concat([ids, table.text(column)], axis=1).duplicated().sum() < repeats:
-                return column
-    return next(iter(sure), None)
-
-
-def _names_sessions(cells: pd.Series) -> bool:
-    names = set(cells) - {""}
-    named = re.compile(rf"ses-.+|(?:{VISIT_WORDS}|[tv])\d+|pre|post", re.I)
-    return bool(names) and all(named.fullmatch(name) or session_months(name) >= 0 for name in names)
-
-
-def row_sessions(table: Table) -> pd.Series:
-    """Return each row's session, or "". One that repeats the person, as OAS30001_MR_d0129 does, is d0129."""
-    if (column := session_column(table)) is None:
-        return pd.Series("", index=range(len(table)), dtype=object)
-    cells = table.text(column).str.removesuffix(".0")  # as pandas saves a column with a gap
-    own = {cell: visit for cell, (_, visit) in split_visits(cells.unique()).items()}
-    ids = table[table.id_column]
-    if own:
-        names = [
-            own.get(cell, cell) if cell.startswith(who) else cell
-            for who, cell in zip(ids, cells, strict=True)
-        ]
-        cells = pd.Series(names, index=cells.index, dtype=object)
-    return cells
 
 
 def session_months(session_id: str) -> float:

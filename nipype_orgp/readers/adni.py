@@ -91,7 +91,7 @@ def read(table: Table, request: Request) -> Measurements:
 
 def _rate_rows(table: Table, titles: list[str]) -> pd.DataFrame:
     sessions = pd.Series("", index=range(len(table)), dtype=object)
-    codes = [code for name in ("VISCODE", "VISCODE2") if any(code := _text(table, name).str.lower())]
+    codes = [code for name in ("VISCODE", "VISCODE2") if any(code := table.optional_text(name).str.lower())]
     for code in codes:
         sessions = sessions.mask(~code.isin(["", "-4"]), code.str.normalize("NFKC").str.rstrip("."))
     ids = (
@@ -101,7 +101,7 @@ def _rate_rows(table: Table, titles: list[str]) -> pd.DataFrame:
     )
     rows = pd.DataFrame({"id": ids, "session": sessions.mask(sessions.isin(BASELINE), "bl")})
     rows["version"], rows["strength"] = _releases(table, titles)
-    rows["qc"] = _text(table, "OVERALLQC").replace(["-4", "-1"], "")
+    rows["qc"] = table.optional_text("OVERALLQC").replace(["-4", "-1"], "")
     rows["quality"] = rows["qc"].map(name_key).map(_QUALITY).fillna(len(_QUALITY))
     rows["failed"] = rows["quality"] == len(_QUALITY)
     rows["failed_regions"] = sum(_failed_regions(table).values())
@@ -110,8 +110,8 @@ def _rate_rows(table: Table, titles: list[str]) -> pd.DataFrame:
     rows["gaps"] = sum(gaps)
     rows["empty"] = (rows["gaps"] == len(gaps)) & bool(gaps)
     rows["stray"] = sessions.isin(_NOT_A_VISIT) & bool(codes)
-    rows["accelerated"] = _text(table, "IMAGETYPE").str.lower().str.startswith("accel")
-    rows["older"] = -pd.to_numeric(_text(table, "IMAGEUID"), errors="coerce").fillna(0)
+    rows["accelerated"] = table.optional_text("IMAGETYPE").str.lower().str.startswith("accel")
+    rows["older"] = -pd.to_numeric(table.optional_text("IMAGEUID"), errors="coerce").fillna(0)
     return rows
 
 
@@ -154,10 +154,6 @@ def _failed_regions(table: Table) -> dict[str, np.ndarray]:
 def _is_rated(feature: Feature, column: str) -> bool:
     covered = re.fullmatch(_RATED[column], feature.region)
     return bool(covered) and feature.hemisphere != _SPARED_SIDE.get(column)
-
-
-def _text(table: Table, name: str) -> pd.Series:
-    return table.text(name) if table.find(name) else pd.Series("", index=range(len(table)), dtype=object)
 
 
 def _one_stream(table: Table) -> tuple[Table, list[str]]:

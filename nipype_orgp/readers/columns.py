@@ -10,7 +10,8 @@ from .. import limits
 from ..atlases import FRACTION, SPARE_ICV, Feature, cortical_atlases, feature_named, load_atlas
 from ..errors import InputError, listing
 from ..freesurfer.programs import OUTER_CSF
-from ..freesurfer.sessions import SESSION_COLUMNS, ScanName
+from ..freesurfer.session_columns import SESSION_COLUMNS
+from ..freesurfer.sessions import ScanName
 from ..tables import Table, name_key, row_labels
 from .measurements import DESCRIPTORS, Array, Gaps, Measurements, Request, describe
 from .provenance import HEADINGS, SIGNS, read_notes
@@ -66,7 +67,6 @@ def read_columns(
             values[np.isin(values, _MISSING_CODES[may_be_empty:])] = np.nan
         return values
 
-    table.expect(numbers=wanted)
     read = {column: numbers(column, feature) for column, feature in wanted.items()}
     # features.tsv's "_volume" is a fraction, and other tables' is in mm3.
     doubtful = [column for column, feature in wanted.items() if feature.unit == FRACTION]

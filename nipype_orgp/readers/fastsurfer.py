@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..atlases import SIDES, Feature, atlas_features
-from ..freesurfer.folders import stats_folder
 from ..freesurfer.programs import FREESURFER
+from ..freesurfer.scan_folder import stats_folder
 from ..freesurfer.stats import parse_aseg_dkt, parse_version
 from .measurements import Measurements, Request, describe
 from .stats_files import Collector

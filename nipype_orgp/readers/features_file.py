@@ -16,17 +16,15 @@ def claims(table: Table) -> bool:
 
 
 def read(table: Table, request: Request) -> Measurements:
-    def text(name: str, default: str = "") -> list[str]:
-        return [cell or default for cell in table.text(name)] if table.find(name) else [default] * len(table)
-
+    text = table.optional_text
     sessions = table[column].tolist() if (column := table.find("session_id")) else text("session_id")
-    names = list(map(ScanName, table.ids.tolist(), sessions, text("stream", "cross")))
+    names = list(map(ScanName, table.ids.tolist(), sessions, text("stream").replace("", "cross").tolist()))
     # `orgp features`, which always writes the ICV, leaves the atlas out if it is Desikan-Killiany.
     unstated = "dk" if table.find("icv") and claims(table) else None
     atlases = {atlas_named(title) if title else unstated for title in set(text("atlas"))}
     if len(atlases) > 1:
         raise InputError(f"{table.path} mixes two atlases, whose regions have different borders. Keep one.")
-    notes = {name: text(name) for name in ("blocks", "flags")}
+    notes = {name: text(name).tolist() for name in ("blocks", "flags")}
     request = replace(request, others=None) if request.is_default else request
     measured = read_columns(table, names, request, atlas=next(iter(atlases), None), **notes)
 

@@ -1,6 +1,7 @@
 """The FreeSurfer table of OASIS-3, with its quality control and each scan's release."""
 
-from ..freesurfer.sessions import ScanName, row_sessions
+from ..freesurfer.session_columns import row_sessions
+from ..freesurfer.sessions import ScanName
 from ..tables import Table, name_key
 from .columns import read_columns
 from .measurements import Measurements, Request

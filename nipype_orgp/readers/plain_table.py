@@ -6,7 +6,8 @@ import pandas as pd
 
 from ..atlases import feature_named
 from ..freesurfer.folders import scan_name
-from ..freesurfer.sessions import ScanName, name_scans, row_sessions
+from ..freesurfer.session_columns import row_sessions
+from ..freesurfer.sessions import ScanName, name_scans
 from ..tables import Table
 from .columns import atlas_named, read_columns
 from .measurements import Measurements, Request
@@ -38,7 +39,7 @@ def read_named(table: Table, ids: list[str], request: Request, atlas: str | None
 
 
 def stated_atlas(table: Table) -> str | None:
-    stated = set(table.text("atlas")) if table.find("atlas") else set()
+    stated = set(table.optional_text("atlas"))
     return atlas_named(stated.pop()) if len(stated) == 1 else None
 
 

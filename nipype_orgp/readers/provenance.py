@@ -71,9 +71,7 @@ def field_strengths(table: Table) -> list[str]:
 
 
 def _each(table: Table, headings: Sequence[str], tidy: Callable[[str], str]) -> list[str]:
-    if (column := table.find(*headings)) is None:
-        return [""] * len(table)
-    cells = table.text(column).tolist()
+    cells = table.optional_text(*headings).tolist()
     tidied = {cell: "" if cell in ("-1", "-4") else tidy(cell) for cell in set(cells)}
     return [tidied[cell] for cell in cells]
 

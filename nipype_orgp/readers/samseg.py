@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..atlases import ICV, atlas_features
-from ..freesurfer.folders import subject_state
 from ..freesurfer.programs import SAMSEG
+from ..freesurfer.scan_folder import subject_state
 from ..freesurfer.stats import Stats, StatsError, pick_rows
 from .measurements import Measurements, Request, describe
 from .stats_files import Collector

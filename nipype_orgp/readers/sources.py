@@ -15,7 +15,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..freesurfer.folders import read_start, require_subjects
+from ..freesurfer.folders import require_subjects
+from ..freesurfer.scan_folder import read_start
 from ..output import PathLike
 from ..tables import read_table
 from . import features_file, plain_table

@@ -9,15 +9,9 @@ import numpy as np
 
 from .. import limits
 from ..atlases import ICV, SIDES, Feature, atlas_features, cortical_atlases, load_atlas
-from ..freesurfer.folders import (
-    TIMEPOINTS_FILE,
-    read_bytes,
-    read_start,
-    scan_name,
-    stats_folder,
-    subject_state,
-)
+from ..freesurfer.folders import scan_name
 from ..freesurfer.programs import program_of
+from ..freesurfer.scan_folder import TIMEPOINTS_FILE, read_bytes, read_start, stats_folder, subject_state
 from ..freesurfer.sessions import ScanName, name_scans
 from ..freesurfer.stats import Stats, StatsError, parse_aparc, parse_aseg, parse_version
 from ..progress import track

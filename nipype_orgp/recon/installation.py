@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..errors import InputError, listing
-from ..freesurfer.folders import read_start
+from ..freesurfer.scan_folder import read_start
 from ..output import PathLike
 
 BUILT_IN = "use the built-in reader (leave out --extractor freesurfer), which needs no FreeSurfer"

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..atlases import Feature
 from ..errors import InputError, listing
 from ..freesurfer import subject_state
-from ..freesurfer.folders import SAMSEG_FILES
+from ..freesurfer.scan_folder import SAMSEG_FILES
 from .arguments import is_image_file
 from .installation import build_stamp
 from .job import Job

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from ..errors import listing
 from ..freesurfer import subject_state
-from ..freesurfer.folders import LOCKS
+from ..freesurfer.scan_folder import LOCKS
 from ..progress import track
 from .job import Job
 from .logs import log_end

@@ -14,7 +14,8 @@ import pandas as pd
 from ..atlases import MEASURES, cortical_atlases
 from ..cohort import Cohort, read_for_model, read_scans
 from ..errors import InputError
-from ..freesurfer.folders import require_subjects, stats_folder
+from ..freesurfer.folders import require_subjects
+from ..freesurfer.scan_folder import stats_folder
 from ..freesurfer.sessions import ScanName
 from ..options import Selection
 from ..readers import DESCRIPTORS

@@ -44,9 +44,10 @@ class DelimitedFile:
         if encoding is None:
             raise InputError(f"{path} is not a table. Give a CSV, TSV or Excel file, not compressed.")
         self._encoding = encoding
-        start = "".join(islice(filter(str.strip, self._lines()), 30))[:_BLOCK]
-        dialect = clevercsv.Sniffer().sniff(start, delimiters="\t,;| ")
-        self.delimiter: str = (dialect and dialect.delimiter) or "\t"
+        start = "".join(islice(filter(str.strip, self._lines()), 30))[: 16 * _BLOCK]
+        # Spaces are not offered, or a column of sentences would pass for many columns.
+        dialect = clevercsv.Sniffer().sniff(start, delimiters="\t,;|")
+        self.delimiter: str = (dialect and dialect.delimiter) or " "
 
     def rows(self) -> Iterator[Row]:
         """Yield every row, empty ones included. A line with no quotation marks is split only on demand."""

@@ -68,9 +68,8 @@ class Table:
 
     @property
     def cells(self) -> pd.DataFrame:
-        """Every column at once."""
-        self.expect(self.positions)
-        return pd.DataFrame({name: self[name] for name in self.positions})
+        """Every column, of these rows alone."""
+        return pd.DataFrame({name: self[name] for name in self.in_turn(self.columns)})
 
     def expect(self, names: Iterable[str] = (), *, numbers: Iterable[str] = ()) -> None:
         """Name columns that may be asked for, so that a long file is gone through once for all of them.
@@ -196,6 +195,11 @@ class Table:
         """A column's text, with '' for every spelling of 'missing'."""
         cells = self[self.column(name)]
         return cells.mask(cells.isin([cell for cell in set(cells) if cell.casefold() in MISSING_TEXT]), "")
+
+    def optional_text(self, *names: str) -> pd.Series:
+        """The text of the first of these columns that is there, or else '' for every row."""
+        column = self.find(*names)
+        return self.text(column) if column else pd.Series("", index=range(len(self)), dtype=object)
 
     def try_numbers(self, column: str) -> tuple[NDArray[np.float64], dict[int, str]]:
         """The numbers under a real column name, and by position what is wrong with cells that hold none.

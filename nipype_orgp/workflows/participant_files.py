@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import __version__
 from ..errors import Exclusion
-from ..freesurfer.folders import read_start
+from ..freesurfer.scan_folder import read_start
 from ..manifest import sha256
 from ..output import lock_directory, transaction
 from ..recon.preview import image_files

@@ -96,6 +96,11 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, content, message):
         _ = table.ids, table.numbers("age")
 
 
+def test_a_column_of_sentences_is_one_column(read):
+    table = read("id\treason\n" + "".join(f"sub-{n}\tis labelled, but has no scan\n" for n in range(30)))
+    assert table.text("reason").tolist() == ["is labelled, but has no scan"] * 30
+
+
 def test_missing_values_and_labels_that_only_look_like_them(read):
     table = read("id,x\na,NA\nb,n/a\nc,#N/A\nd,none\ne,-\nf,3\n")
     assert table.text("x").tolist() == ["", "", "", "none", "-", "3"]
