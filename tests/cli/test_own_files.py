@@ -95,7 +95,7 @@ def test_everyones_files_in_a_bids_folder_are_all_old_or_all_new(tmp_path):
 
     def write(value):
         table = pd.DataFrame({"participant_id": people, "value": value})
-        write_people(tmp_path, people, {"features": table}, [], None, [])
+        write_people(tmp_path, people, {"features": table}, [], {}, [])
 
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 100, limits[1]))
