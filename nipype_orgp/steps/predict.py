@@ -107,14 +107,15 @@ def predict_scans(
     predictions = scored.predictions()
 
     inputs = [model_path(model_file), *sources, *settings.files, excluded_file]
-    with staged_with_excluded(out, excluded if settings.skip_invalid else None, inputs) as path:
+    listed = excluded if settings.skip_invalid else None
+    with tempfile.TemporaryDirectory() as cache, staged_with_excluded(out, listed, inputs) as path:
         write_table(predictions, path)
         if report is not None:
             from ..report.page_names import page_names
 
             names = page_names(predictions["participant_id"].unique().tolist()).values()
             check_targets([Path(report, name) for name in names], inputs)
-            with staged(report, inputs=inputs) as folder, tempfile.TemporaryDirectory() as cache:
+            with staged(report, inputs=inputs) as folder:
                 write_contact_sheet(
                     folder / CONTACT_SHEET, scan_folders(sources), Path(cache), scans=scored.scans
                 )
