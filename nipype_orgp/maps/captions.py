@@ -92,7 +92,7 @@ def _significance(weights: Weights, placement: Placement) -> list[str]:
     if "pattern_p" not in weights.table:
         return []
     found, test = weights.significant("pattern"), f"related to the class (family-wise p < {SIGNIFICANT})"
-    outlined = ["Their regions have a heavy outline."] * (not found.isdisjoint(placement.drawn))
+    outlined = ["Their regions are outlined and dotted."] * (not found.isdisjoint(placement.drawn))
     return [f"Features {test}: {len(found) or 'none'} of {len(weights.table)}.", *outlined]
 
 

@@ -11,7 +11,7 @@ from ..errors import InputError, listing
 from ..output import PathLike
 from .canvas import DPI, HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, number, shorten, text_width
 from .palette import INK, MUTED, WALL, colours
-from .picture import Picture, hatching
+from .picture import Picture, hatching, stipple
 from .ranking import draw_bars
 from .weights import SIGNIFICANT, Source, as_weights
 
@@ -142,7 +142,7 @@ def _add_key(canvas: Canvas, x: float, top: float, picture: Picture, outlined: b
     diagonal = np.add.outer(np.arange(27), np.arange(54))
     swatches: dict[str, np.ndarray] = {}
     if outlined:
-        swatches[f"Family-wise p < {SIGNIFICANT}"] = np.pad(np.ones((19, 46)), 4, constant_values=0.2)
+        swatches[f"Family-wise p < {SIGNIFICANT}"] = np.pad(stipple((19, 46)), 4, constant_values=0.2)
     if picture.has_absent:
         swatches["Not included"] = hatching(diagonal, _PIXELS)
     if picture.pockets:

@@ -12,6 +12,8 @@ from .slices import SAGITTAL, plan_cuts, render_cut
 from .tile import FINE, PAGE, Tile, outline
 from .views import VIEWS, render_views
 
+_DOT_SPACING = 14
+
 
 class Label(NamedTuple):
     """Text centred on a pixel; `strong` for headings, L and R."""
@@ -63,10 +65,11 @@ class Picture:
         return pixels[..., None].view(np.uint8)
 
     def outline(self, features: Collection[str]) -> None:
-        """Draw a heavy line round each of these features."""
+        """Draw a heavy line round each of these features, and dot it: neighbours share their lines."""
         kept = np.array([k + 1 if name in features else 0 for k, name in enumerate([*self.features, None])])
-        fine = kept.astype(np.int16).take(self.owner).repeat(FINE, 0).repeat(FINE, 1)
-        self.light = outline(self.light / np.float32(255), fine, self._width // 200)
+        regions = kept.astype(np.int16).take(self.owner)
+        light = self.light / np.float32(255) * np.where(regions > 0, stipple(regions.shape), np.float32(1))
+        self.light = outline(light, regions.repeat(FINE, 0).repeat(FINE, 1), self._width // 260)
 
     def _add_heading(self, text: str, top: int) -> int:
         self.labels.append(Label(text, self._width / 2, top + 0.75 * self._text, strong=True))
@@ -126,6 +129,13 @@ class Picture:
             y, x = np.nonzero(absent)
             self.light[box][absent] = tile.light[absent] * hatching(x + y, self._width)
             self.has_absent = True
+
+
+def stipple(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Return the brightness of a grid of dark dots, for a picture at 300 dpi."""
+    steps = np.arange(_DOT_SPACING, dtype=np.float32) - _DOT_SPACING // 2
+    cell = np.clip(np.hypot(steps, steps[:, None]) - 1.3, 0.2, 1)
+    return cell[np.ix_(*(np.arange(size) % _DOT_SPACING for size in shape))]
 
 
 def hatching(diagonal: NDArray, width: int) -> NDArray[np.float32]:

@@ -63,7 +63,8 @@ def visits_by_person(cohort: Cohort, predictions: pd.DataFrame, years: pd.Series
     people = defaultdict(list)
     for row, (person, session, time, stream, score, sd, predicted, flags) in enumerate(scans):
         tokens = flags.split(";") if flags else []
-        people[person].append(Visit(row, session, time, stream == "long", score, sd, str(predicted), tokens))
+        given = str(predicted) if WITHHELD.keys().isdisjoint(tokens) else ""
+        people[person].append(Visit(row, session, time, stream == "long", score, sd, given, tokens))
     return people
 
 

@@ -98,7 +98,8 @@
       const region = picked[pixel];
       if (region === NONE) continue;
       const border = picked[pixel + 1] !== picked[pixel - 1] || picked[pixel + width] !== picked[pixel - width];
-      const heavy = outlined[region] && around.some((step) => picked[pixel + step] !== region);
+      const dot = (pixel % width) % (4 * reach) < reach && Math.floor(pixel / width) % (4 * reach) < reach;
+      const heavy = outlined[region] && (dot || around.some((step) => picked[pixel + step] !== region));
       const hatch = absent[region] && (Math.floor(pixel / width) + (pixel % width)) % 12 < 2;
       const gain = brightness[pixel] * (heavy ? 0.2 : border ? 0.55 : hatch ? 0.75 : 1);
       for (let k = 0; k < 3; k++) rgba[4 * pixel + k] = colours[region][k] * gain;
