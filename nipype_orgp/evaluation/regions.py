@@ -23,8 +23,8 @@ _CELLS = 2_000_000  # of shuffled labels held at once
 METHOD = (
     f"The pattern's 95% intervals use the variance of each feature's correlation with the score over "
     f"{REFITS} refits of the whole model, on random halves of the training set. Each feature was tested "
-    "for a trend over the classes, given covariates and site, against the largest feature's statistic in "
-    f"{PERMUTATIONS:,} permutations within site, which controls the family-wise error."
+    "for a trend over the classes{given} against the largest feature's statistic in "
+    f"{PERMUTATIONS:,} permutations{{within}}, which controls the family-wise error."
 )
 
 
@@ -35,12 +35,15 @@ def region_metrics(training: Cohort, seed: int, nprocs: int | None) -> Json:
     measured = measurements_of(people, design)
     pattern, low, high = pattern_interval(design, measured, seed, nprocs)
     p = family_wise_p(measured.design.take(measured.sound), np.random.default_rng([seed, 3]))
+    given = ", ".join(filter(None, (*people.covariates, people.site)))
     columns = {"pattern": pattern, "pattern_low": low, "pattern_high": high, "pattern_p": p}
     return {
         "n": len(people),
         "permutations": PERMUTATIONS,
         "refits": REFITS,
-        "method": METHOD,
+        "method": METHOD.format(
+            given=f", given {given}," * bool(given), within=f" within {people.site}" * bool(people.site)
+        ),
         "features": {
             name: {key: values[j] for key, values in columns.items()}
             for j, name in enumerate(people.features)

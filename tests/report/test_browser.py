@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nipype_orgp import load_model
 from nipype_orgp.report.formatting import number
 from tests.maps.models import several_measures
 from tests.report.studies import ODD_ID, ODD_NAMES, Run, people
@@ -48,6 +49,14 @@ def test_ten_scans_with_risks_and_a_missing_block_print_on_one_sheet(followed, v
     page = visit(followed.folder / "pages/sim-0002.html")
     assert page.locator(".visits tbody tr").count() == 10
     assert "Not measured: csf" in page.inner_text("main") and page.locator("#risks data").count()
+    assert sheets(page, "A4") == sheets(page, "Letter") == 1
+
+
+def test_ten_scans_with_a_models_card_print_on_one_sheet(volumes, visit, tmp_path):
+    scans = {"participant_id": ["p"] * 10, "session_id": [f"m{12 * k}" for k in range(10)]}
+    (path,), _ = volumes.pages(tmp_path, list(range(10)), model=load_model("oasis1"), **scans)
+    page = visit(path)
+    assert page.locator("#card").count() == page.locator("#sum").count() == 1
     assert sheets(page, "A4") == sheets(page, "Letter") == 1
 
 

@@ -11,7 +11,8 @@ from nipype_orgp import InputError
 from nipype_orgp.report import evaluation_figures
 from nipype_orgp.report.formatting import chance, number, p_value
 from nipype_orgp.report.page_names import page_names
-from tests.report.studies import text_of
+from nipype_orgp.steps.predict import predict_scans
+from tests.report.studies import Run, people, text_of
 
 TITLES = ("Time to conversion", "Added value", "Subgroups", "Repeated scans")
 
@@ -89,6 +90,20 @@ def test_the_summary_has_no_dot_and_no_result_of_a_tiny_group(followed):
         return b"PathCollection" in b64decode(encoded)
 
     assert dots("report.html") and not dots("summary.html")
+
+
+def test_the_summary_gives_no_results_by_class_if_one_is_tiny(tmp_path):
+    features, sheet = people(90, ("CTL", "MCI", "AD"))
+    sheet = sheet.drop(sheet.index[sheet["group"] == "AD"][3:])
+    Run.of(tmp_path, features.iloc[:, :3], sheet, order=("CTL", "MCI", "AD")).report()
+    for words in ("Confusion matrix", "Coverage of"):
+        assert words in text_of(tmp_path / "report.html") and words not in text_of(tmp_path / "summary.html")
+
+
+def test_a_simulated_scan_is_called_so_under_a_real_model(simulated, tmp_path, caplog):
+    scan, sheet = min((simulated / "subjects").iterdir()), simulated / "participants.tsv"
+    predict_scans("oasis1", [scan], tmp_path / "scores.tsv", participants=sheet, report=tmp_path)
+    assert "Simulated data." in text_of(tmp_path / f"{scan.name}.html") and "simulated" in caplog.text
 
 
 def test_every_page_gives_its_persons_held_out_result(followed):

@@ -86,7 +86,17 @@ def test_methods_follow_the_run(full, volumes):
     )
     assert "FreeSurfer (6 and 7.4.1; version not recorded for some scans;" in plain.text
     assert "repeated 2 times" in plain.text
-    for word in ("ComBat", "Johnson", "Desikan", "thickness", "of the labels", "independent", "simulated"):
+    for word in (
+        "ComBat",
+        "Johnson",
+        "Desikan",
+        "thickness",
+        "of the labels",
+        "within site",
+        "given a",
+        "independent",
+        "simulated",
+    ):
         assert word not in " ".join([plain.text, *plain.references])
 
 
