@@ -131,7 +131,7 @@ class Picture:
             self.has_absent = True
 
 
-def stipple(shape: tuple[int, ...]) -> NDArray[np.float32]:
+def stipple(shape: tuple[int, ...]) -> NDArray[np.floating]:
     """Return the brightness of a grid of dark dots, for a picture at 300 dpi."""
     steps = np.arange(_DOT_SPACING, dtype=np.float32) - _DOT_SPACING // 2
     cell = np.clip(np.hypot(steps, steps[:, None]) - 1.3, 0.2, 1)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from nipype_orgp import InputError
+from nipype_orgp.demo import simulate_study
 from nipype_orgp.report import evaluation_figures
 from nipype_orgp.report.formatting import chance, number, p_value
 from nipype_orgp.report.page_names import page_names
@@ -100,10 +101,11 @@ def test_the_summary_gives_no_results_by_class_if_one_is_tiny(tmp_path):
         assert words in text_of(tmp_path / "report.html") and words not in text_of(tmp_path / "summary.html")
 
 
-def test_a_simulated_scan_is_called_so_under_a_real_model(simulated, tmp_path, caplog):
-    scan, sheet = min((simulated / "subjects").iterdir()), simulated / "participants.tsv"
-    predict_scans("oasis1", [scan], tmp_path / "scores.tsv", participants=sheet, report=tmp_path)
-    assert "Simulated data." in text_of(tmp_path / f"{scan.name}.html") and "simulated" in caplog.text
+def test_a_simulated_scan_is_called_so_under_a_real_model(tmp_path, caplog):
+    simulate_study(study := tmp_path / "study", scale=0.03)
+    scan, sheet = min((study / "subjects").iterdir()), study / "participants.tsv"
+    predict_scans("oasis1", [scan], tmp_path / "scores.tsv", participants=sheet, report=tmp_path / "pages")
+    assert "Simulated data." in text_of(tmp_path / f"pages/{scan.name}.html") and "simulated" in caplog.text
 
 
 def test_every_page_gives_its_persons_held_out_result(followed):

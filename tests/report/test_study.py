@@ -73,6 +73,7 @@ def test_methods_follow_the_run(full, volumes):
         "ComBat",
         "age and sex",
         "19 permutations of the labels",
+        "given age, sex, site,",
         f"{controls} randomly chosen",
         __version__,
     ):

@@ -48,8 +48,8 @@ if __name__ == "__main__":
         predict_scans("oasis1", [person], "scores.tsv", participants=sheet, report="pages")
         screenshots(
             {
-                "person.png": (Path("pages/sim-0002.html"), 980),
-                "study_report.png": (demo / "results" / "report.html", 735),
+                "person.png": (Path("pages/sim-0002.html"), 1075),
+                "study_report.png": (demo / "results" / "report.html", 783),
             }
         )
         side_by_side([figures / f"independent_{kind}.png" for kind in ("confusion", "roc")], "accuracy.png")
