@@ -46,7 +46,7 @@ class Population:
         baselines = (
             choose_baselines(Z, stages[fold.train], None, self.hippocampus, seed) if self.baselines else {}
         )
-        models = FoldModels(fold, stages, Z, new, None, baselines)
+        models = FoldModels(fold, stages, np.arange(len(stages)), Z, new, None, baselines)
         return models.with_baselines(*ordinal_gp(None, Z, stages[fold.train], new)), models
 
     def truth(self, people):

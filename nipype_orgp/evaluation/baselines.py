@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import sklearn
+from scipy.linalg import solve_triangular
 from sklearn.linear_model import LogisticRegression
 
 from ..atlases import Feature
@@ -39,15 +40,26 @@ def hippocampus_columns(features: Sequence[Feature]) -> list[int]:
 
 
 def choose_baselines(
-    Z: Array, stages: Array, blocks: Array | None, hippocampus: list[int], seed: int, *, icv: bool = False
+    Z: Array,
+    stages: Array,
+    blocks: Array | None,
+    hippocampus: list[int],
+    seed: int,
+    *,
+    icv: bool = False,
+    people: Array | None = None,
 ) -> dict[str, Classifier]:
-    """Return the baselines that apply to this training set, tuned on it."""
+    """Return the baselines that apply to this training set, tuned on it.
+
+    Rows with one number in `people` stay together.
+    """
     chosen: dict[str, Classifier] = {}
     if stages.max() > 1:
         chosen["binary_gp"] = partial(_binary_gp, blocks)
     rng = np.random.default_rng(seed)
-    rows = sample_per_class(stages, rng.random(len(stages)), _MAX_TUNING_ROWS / len(stages))
-    C = tune_multinomial(filled(Z, _regressions(blocks, Z, stages, Z))[rows], stages[rows], rng)
+    people = np.arange(len(stages)) if people is None else np.unique(people, return_inverse=True)[1]
+    rows = sample_per_class(stages, people, _MAX_TUNING_ROWS / len(stages), rng)
+    C = tune_multinomial(filled(Z, _regressions(blocks, Z, stages, Z))[rows], stages[rows], rng, people[rows])
     chosen["multinomial"] = partial(_without_gaps, blocks, partial(_multinomial, C))
     if hippocampus:
         chosen["hippocampus"] = partial(_ordinal_gp_on, hippocampus, None)
@@ -103,15 +115,21 @@ def _binary_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> Arr
 
 
 def _multinomial(C: float, Z: Array, stages: Array, new: Array) -> Array:
+    Z, new = _in_span(Z, new)
     P = _fit_predict(_logistic_regression(), C, Z, stages, new) / np.bincount(stages)
     return P / P.sum(axis=1, keepdims=True)
 
 
-def tune_multinomial(Z: Array, stages: Array, rng: np.random.Generator) -> float:
+def tune_multinomial(Z: Array, stages: Array, rng: np.random.Generator, people: Array | None = None) -> float:
     """Return the C with the least log loss over three inner folds, going downhill along the grid."""
-    # A class of one stays in training throughout.
-    numbers = np.where(np.bincount(stages)[stages] > 1, stratified_folds(stages, 3, rng), -1)
-    splits = [(numbers == number, _logistic_regression()) for number in np.unique(numbers[numbers >= 0])]
+    Z = _in_span(Z, Z[:0])[0]
+    people = np.arange(len(stages)) if people is None else people
+    numbers, splits = stratified_folds(stages, 3, rng, people), []
+    for number in range(3):
+        # Those who are the last of their class stay in training.
+        needed = people[~np.isin(stages, stages[numbers != number])]
+        if (held := (numbers == number) & ~np.isin(people, needed)).any():
+            splits.append((held, _logistic_regression()))
 
     @cache
     def loss(index: int) -> float:
@@ -128,6 +146,16 @@ def tune_multinomial(Z: Array, stages: Array, rng: np.random.Generator) -> float
     return _C_GRID[best]
 
 
+def _in_span(Z: Array, new: Array) -> tuple[Array, Array]:
+    """Rotate wide features onto as many axes as Z has rows. A ridge fit has no weight outside them."""
+    if Z.shape[1] <= len(Z):
+        return Z, new
+    gram = Z @ Z.T
+    gram[np.diag_indices(len(Z))] += 1e-10 * gram.trace() + 1e-30  # centring costs it one rank
+    L = np.linalg.cholesky(gram)
+    return L, solve_triangular(L, Z @ new.T, lower=True).T
+
+
 def _logistic_regression() -> LogisticRegression:
     return LogisticRegression(solver="newton-cg", warm_start=True)
 
@@ -140,8 +168,14 @@ def _fit_predict(model: LogisticRegression, C: float, Z: Array, stages: Array, n
         return model.fit(Z.astype(np.float32), stages).predict_proba(new)
 
 
-def sample_per_class(stages: Array, random_keys: Array, share: float) -> Array:
-    """Return the positions of the `share` of each class, rounded up, with the lowest `random_keys`."""
-    order = np.argsort(random_keys)
-    members = (order[stages[order] == stage] for stage in np.unique(stages))
-    return np.concatenate([rows[: int(np.ceil(share * len(rows)))] for rows in members])
+def sample_per_class(stages: Array, people: Array, share: float, rng: np.random.Generator) -> Array:
+    """Return all the rows of a random `share` of each class's people, rounded up.
+
+    One seed gives a person the same random key in any subset of the rows, and the lowest keys are taken.
+    """
+    keys = rng.random(people.max() + 1)
+    taken = np.zeros(len(keys), dtype=bool)
+    for stage in range(stages.max() + 1):
+        members = np.flatnonzero(np.bincount(people[stages == stage]))
+        taken[members[np.argsort(keys[members])[: int(np.ceil(share * len(members)))]]] = True
+    return np.flatnonzero(taken[people])

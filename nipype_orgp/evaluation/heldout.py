@@ -52,6 +52,10 @@ class Scores(NamedTuple):
             },
         )
 
+    def take(self, rows: Array) -> "Scores":
+        probabilities = {name: P[rows] for name, P in self.probabilities.items()}
+        return Scores(self.people[rows], self.orchid[rows], probabilities)
+
     def of(self, members: Array) -> "Scores":
         """Return the ordinal GP's rows for the people of the cohort that this mask marks."""
         rows = members[self.people]
@@ -63,6 +67,8 @@ class FoldModels(NamedTuple):
 
     fold: Fold
     stages: Array
+    #: A number that the rows of one person share.
+    people: Array
     Z: Array
     new: Array
     blocks: Array | None
@@ -73,18 +79,18 @@ class FoldModels(NamedTuple):
     def with_baselines(self, orchid: Array, P: Array, rows: Array | slice = slice(None)) -> Scores:
         """Add to the ordinal GP's predictions those of each baseline, trained on `rows` of `Z`."""
         stages = self.stages[self.fold.train][rows]
-        others = {}
+        others, own = {}, (self.Z[rows], self.new)
+        paper = (self.over_icv[0][rows], self.over_icv[1]) if self.over_icv else own
         for name, classify in self.baselines.items():
-            Z, new = self.over_icv if self.over_icv and name in OVER_ICV else (self.Z, self.new)
-            others[name] = classify(Z[rows], stages, new)
+            Z, new = paper if name in OVER_ICV else own
+            others[name] = classify(Z, stages, new)
         return Scores(self.fold.test, orchid, {ORDINAL: P, **others})
 
     def refit_on_half(self, seed: int, refit: int) -> Scores:
         """Train every model on a random half of each class, and score the same held-out people."""
-        # Keys are drawn per person, so that all the folds of one refit learn from the same half.
-        random_keys = np.random.default_rng([seed, refit, 1]).random(len(self.stages))
-        stages = self.stages[self.fold.train]
-        half = sample_per_class(stages, random_keys[self.fold.train], 0.5)
+        # All the folds of one refit have one seed, and so learn from the same half.
+        rng, stages = np.random.default_rng([seed, refit, 1]), self.stages[self.fold.train]
+        half = sample_per_class(stages, self.people[self.fold.train], 0.5, rng)
         return self.with_baselines(*ordinal_gp(self.blocks, self.Z[half], stages[half], self.new), half)
 
 
@@ -140,7 +146,7 @@ def run_fold(
 
     # The paper's model has no use for a scan whose ICV is impossible, but the comparison is
     # of the same people.
-    sound = ~has_flag(cohort.note("flags"), "impossible-icv")
+    sound = ~has_flag(cohort.note("flags").tolist(), "impossible-icv")
     paper = over_icv(design, sound, fold.train) if layout.shares and has_icv(design) else None
     Z, new = features(model.pipeline, design)
     baselines = choose_baselines(
@@ -150,12 +156,13 @@ def run_fold(
         hippocampus_columns(layout.features),
         seed,
         icv=paper is not None,
+        people=cohort.people[fold.train],
     )
     baselines |= {
         name: on_columns(one.columns, layout.priors) for name, one in reduced_models(layout).items()
     }
     of_paper = None if paper is None else features(fit_fold(paper, fold), paper)
-    models = FoldModels(fold, cohort.stages, Z, new, layout.priors, baselines, of_paper)
+    models = FoldModels(fold, cohort.stages, cohort.people, Z, new, layout.priors, baselines, of_paper)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
     return FoldResult(
         predictions,

@@ -18,7 +18,8 @@ from .metrics import Array, Metrics
 from .score_intervals import Z_95, Interval, wilson
 
 RESAMPLES = 500
-REFITS = 10
+#: In a large sample the training part is the lesser, so fewer reruns do.
+REFITS, REFITS_IF_LARGE = 10, 3
 _CELLS = 2_000_000  # of weights held at once
 _PROPORTIONS = {"sensitivity", "specificity", "balanced_accuracy", "auc", "c_index", "brier"}
 _UNBOUNDED = {"bias", "log_hazard_ratio"}
@@ -43,13 +44,15 @@ def estimate(
     smallest: int,
     minimum: Mapping[tuple[str, ...], Interval],
     rng: np.random.Generator,
+    parts: int = 1,
 ) -> dict[tuple[str, ...], Estimate]:
     """Return every metric of `scorer` with its interval.
 
     `smallest` is the size of the smallest class. An interval is extended to contain its metric's `minimum`.
+    The people are dealt into `parts` that are resampled apart, and each must be ample for every metric.
     """
     refitted = [scorer(one, np.ones((len(one.people), 1))) for one in refits]
-    return estimate_given(scorer, scores, refitted, groups, smallest, minimum, rng)
+    return estimate_given(scorer, scores, refitted, groups, smallest, minimum, rng, parts)
 
 
 def estimate_given(
@@ -60,10 +63,11 @@ def estimate_given(
     smallest: int,
     minimum: Mapping[tuple[str, ...], Interval],
     rng: np.random.Generator,
+    parts: int = 1,
 ) -> dict[tuple[str, ...], Estimate]:
     """Like `estimate`, from the metrics of the refits."""
     values = scorer(scores, np.ones((len(scores.people), 1)))
-    test = _resampled_variance(scorer, scores, scores.people, rng)
+    test = _variance_by_parts(scorer, scores, parts, rng)
     if groups is not None:
         # A few groups say little about their own spread, so people's variance is the floor.
         between = _resampled_variance(scorer, scores, groups[scores.people], rng)
@@ -92,26 +96,40 @@ def insert(result: dict[str, Any], estimates: Mapping[tuple[str, ...], Estimate]
         section[f"{path[-1]}_ci"] = ends if np.isfinite(ends).all() else None
 
 
-def method(*, refitted: bool, grouped: bool) -> str:
+def method(*, refits: int, grouped: bool) -> str:
     """Say how the intervals were made, for a methods paragraph."""
     units = "people, or of whole groups where that gave more" if grouped else "people"
     text = f"95% intervals use the variance over {RESAMPLES} bootstrap resamples of held-out {units}"
-    if refitted:
+    if refits:
         text += (
-            f", plus, to allow for refitting, the variance over {REFITS} reruns of the cross-validation "
+            f", plus, to allow for refitting, the variance over {refits} reruns of the cross-validation "
             f"trained on random halves of the sample (times {_LOSS_FACTOR} for log loss and Brier score)"
         )
     return f"{text}. Those of rates and AUCs are extended to contain their Wilson or Newcombe intervals."
 
 
+def _variance_by_parts(
+    scorer: Scorer, scores: Scores, parts: int, rng: np.random.Generator
+) -> dict[tuple[str, ...], float]:
+    """Share the resamples out among random parts of the people. A k-th of them has k times the variance."""
+    if parts == 1:
+        return _resampled_variance(scorer, scores, scores.people, rng)
+    numbers = rng.permutation(scores.people.max() + 1)[scores.people] % parts
+    found = [
+        _resampled_variance(scorer, one, one.people, rng, RESAMPLES // parts)
+        for one in (scores.take(numbers == number) for number in range(parts))
+    ]
+    return {path: sum(one[path] for one in found) / parts**2 for path in found[0]}
+
+
 def _resampled_variance(
-    scorer: Scorer, scores: Scores, units: Array, rng: np.random.Generator
+    scorer: Scorer, scores: Scores, units: Array, rng: np.random.Generator, resamples: int = RESAMPLES
 ) -> dict[tuple[str, ...], float]:
     """The bootstrap variance of each metric; rows with the same unit are drawn together."""
     names, codes = np.unique(units, return_inverse=True)
     n = len(names)
     batches = []
-    for batch in np.array_split(range(RESAMPLES), min(RESAMPLES, 1 + RESAMPLES * len(codes) // _CELLS)):
+    for batch in np.array_split(range(resamples), min(resamples, 1 + resamples * len(codes) // _CELLS)):
         counts = np.stack([np.bincount(rng.integers(n, size=n), minlength=n) for _ in batch], axis=1)
         batches.append(scorer(scores, counts[codes].astype(float)))
     return {path: _variance([batch[path] for batch in batches]) * n / max(n - 1, 1) for path in batches[0]}

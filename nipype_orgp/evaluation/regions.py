@@ -8,9 +8,10 @@ from scipy.special import stdtrit
 
 from ..cohort import Cohort
 from ..errors import InputError
-from ..model import Design, fit_pipeline
+from ..model import Design
 from ..model.covariates import least_squares
 from ..model.pattern import Measurements, measurements_of
+from ..model.pipeline import fit_and_score
 from ..model.shares import correct_head_size, fit_offsets
 from .baselines import sample_per_class
 from .describe import Json
@@ -59,7 +60,7 @@ def pattern_interval(
     The pattern is corr(x_j, f) / sd(f). The second factor is the same for all features and only says how far
     the fit was shrunk, so the interval is that of the correlation, in the units of this fit.
     """
-    f = _scores(design)
+    f = fit_and_score(design, design)
     pattern = measured.pattern(f)
     halves = run_tasks(
         partial(_refit, design, measured, seed), range(REFITS), "Refitting the pattern", nprocs
@@ -104,28 +105,31 @@ def family_wise_p(design: Design, rng: np.random.Generator, permutations: int = 
     stage = _unit_length(residuals(centred(stages)), stages)
     observed, largest = np.abs(Y.T @ stage)[:, 0], []
     for batch in np.array_split(range(permutations), min(permutations, 1 + permutations * len(Y) // _CELLS)):
-        copies = np.split(np.tile(stage.T, (len(batch), 1)), starts[1:], axis=1)
-        shuffled = np.hstack([rng.permuted(part, axis=1) for part in copies]).T
-        largest.append(np.abs(Y.T @ _unit_length(residuals(shuffled), shuffled)).max(axis=0))
+        copies = np.tile(stage.T, (len(batch), 1))
+        for part in np.split(copies, starts[1:], axis=1):
+            rng.permuted(part, axis=1, out=part)
+        left = residuals(copies.T)
+        largest.append(np.abs(Y.T @ left).max(axis=0) / _length(left, copies.T))
     return (1 + (np.concatenate(largest) >= observed[:, None] - 1e-12).sum(axis=1)) / (1 + permutations)
 
 
 def _unit_length(residuals: Array, values: Array) -> Array:
     """Scale each column to length 1, or to 0 if it is only the rounding error of `values`."""
-    length = np.linalg.norm(residuals, axis=0)
-    return residuals / np.where(length > 1e-9 * np.linalg.norm(values, axis=0), length, np.inf)
+    return residuals / _length(residuals, values)
 
 
-def _scores(design: Design) -> Array:
-    pipeline = fit_pipeline(design)
-    return pipeline.transform(design) @ pipeline.posterior.coef
+def _length(residuals: Array, values: Array) -> Array:
+    length, whole = (np.sqrt(np.einsum("ij,ij->j", one, one)) for one in (residuals, values))
+    return np.where(length > 1e-9 * whole, length, np.inf)
 
 
 def _refit(design: Design, measured: Measurements, seed: int, refit: int) -> Array | None:
     """Each feature's correlation with the score of a model of half of each class, if one can be fitted."""
-    half = sample_per_class(design.stages, np.random.default_rng([seed, refit, 2]).random(len(design.X)), 0.5)
+    people = np.arange(len(design.X)) if design.people is None else design.people
+    rows = sample_per_class(design.stages, people, 0.5, np.random.default_rng([seed, refit, 2]))
+    half, own = design.take(rows), measured.take(rows)
     with suppress(InputError):
-        f, own = _scores(design.take(half)), measured.take(half)
+        f = fit_and_score(half, half)
         # A fit that is shrunk to nothing still has a direction.
         return own.pattern(f / max(f[own.sound].std(), 1e-300))
     return None

@@ -15,6 +15,8 @@ from .score_intervals import Interval, score_intervals
 
 #: With fewer people than this in a class, resampling says too little about a difference between models.
 TINY_CLASS = 10
+#: A large test set is resampled in parts, each with about this many people of the smallest class or more.
+_PART_CLASS, _MAX_PARTS = 500, 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,11 @@ class GroundTruth:
         counts = np.bincount(self.stages[np.unique(scores.people)], minlength=len(self.classes))
         smallest = min(counts[counts > 0], default=1)
         minimum = self.minimum_intervals(scores, counts)
-        return estimate(self.evaluate, scores, refits, groups, smallest, minimum, rng)
+        rated = (
+            smallest if self.clinical is None else np.isfinite(self.clinical[np.unique(scores.people)]).sum()
+        )
+        parts = int(np.clip(min(smallest, rated) // _PART_CLASS, 1, _MAX_PARTS))
+        return estimate(self.evaluate, scores, refits, groups, smallest, minimum, rng, parts)
 
     def difference_margins(self, counts: Array) -> dict[tuple[str, ...], float]:
         """Models that agree on a few people may still differ by as much as a perfect result may be wrong."""

@@ -146,7 +146,8 @@ def _split(cohort: Cohort, name: str | None) -> int:
 
 def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _Run:
     cohort, scheme = plan.cohort, plan.scheme
-    n_refits = intervals.REFITS if scheme.test is None else 0
+    design = Design.of(cohort)
+    n_refits = (intervals.REFITS_IF_LARGE if design.is_large else intervals.REFITS) * (scheme.test is None)
     tasks = [
         Task(fold, repeat, number, n_refits if repeat == 1 else 0)
         for repeat, folds in enumerate(plan.repeats, 1)
@@ -189,7 +190,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         "title": plan.title,
         "folds": scheme.n_folds,
         "repeats": len(plan.repeats),
-        "interval_method": intervals.method(refitted=bool(refits), grouped=scheme.groups is not None),
+        "interval_method": intervals.method(refits=len(refits), grouped=scheme.groups is not None),
         **compute_metrics(truth, scores, refits, plan.resampled, np.random.default_rng(resampling)),
         "ranges": describe.range_coverage(predictions, cohort.classes),
         **describe.score_groups(predictions, cohort.classes),
@@ -223,7 +224,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         result["clinical"]["column"] = evaluation.clinical
     if permutations and result["n"]:
         result["permutation"] = {"within": cohort.site} | permutation_test(
-            Design.of(cohort),
+            design,
             scheme,
             result["ordinal"]["balanced_accuracy"],
             count=permutations,

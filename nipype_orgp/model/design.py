@@ -13,6 +13,9 @@ from ..cohort import PREDICTORS, Cohort, Variable
 from ..features import needs_icv, share_groups
 from ..gp import Array, Indices
 
+#: A large sample has this many people in every class, and this many in all for each feature.
+_LARGE_CLASS, _LARGE_PER_FEATURE = 1_000, 200
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -41,8 +44,9 @@ class Layout:
         return [self.features.index(feature) for feature in divided if feature.unit == "mm2"]
 
     @cached_property
-    def untyped(self) -> list[int]:
-        return [column for column, feature in enumerate(self.features) if not feature.atlas]
+    def untyped(self) -> np.ndarray:
+        """Marks the columns that are of no atlas."""
+        return np.array([not feature.atlas for feature in self.features])
 
     @cached_property
     def pairs(self) -> Indices:
@@ -71,6 +75,11 @@ class Layout:
             for name in dict.fromkeys(names.tolist())
             if name not in ("", PREDICTORS)
         }
+
+    @cached_property
+    def required(self) -> Indices:
+        """The columns that nobody may lack."""
+        return np.setdiff1d(np.arange(len(self.features)), np.concatenate([[], *self.extra.values()]))
 
     @cached_property
     def priors(self) -> Indices:
@@ -130,6 +139,15 @@ class Design:
             people=cohort.people if cohort.classes else None,
             may_lack=any(table[names[columns[0]]].hasnans for columns in layout.extra.values()),
         )
+
+    @property
+    def is_large(self) -> bool:
+        """Whether there are so many people that half of them give nearly the same model."""
+        stages = self.stages[self.stages >= 0]
+        if self.people is not None:
+            stages = stages[np.unique(self.people[self.stages >= 0], return_index=True)[1]]
+        smallest = np.bincount(stages, minlength=len(self.classes)).min()
+        return bool(smallest >= _LARGE_CLASS and len(stages) >= _LARGE_PER_FEATURE * self.X.shape[1])
 
     def lacking(self) -> dict[str, np.ndarray]:
         """Mark the scans that lack each extra block."""

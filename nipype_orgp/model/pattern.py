@@ -42,7 +42,7 @@ def measurements_of(cohort: Cohort, design: Design) -> Measurements:
     everyone = np.ones(len(cohort), dtype=bool)
     if not design.layout.shares:
         return Measurements(design, everyone, "")
-    sound = ~has_flag(cohort.note("flags"), "small-icv", "impossible-icv")
+    sound = ~has_flag(cohort.note("flags").tolist(), "small-icv", "impossible-icv")
     sound &= np.isfinite(design.icv) | np.isnan(design.icv).all()
     if has_icv(design) and sound.mean() > 0.25:
         return Measurements(over_icv(design, sound), sound, "icv")

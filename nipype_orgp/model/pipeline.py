@@ -7,11 +7,11 @@ import numpy as np
 
 from ..cohort import PREDICTORS
 from ..errors import InputError
-from ..gp import SAMPLE, Array, Posterior, compact, standardise_and_fit
+from ..gp import SAMPLE, Array, Posterior, compact, rotate, standardise_and_fit
 from ..limits import FEWEST_PEOPLE
 from .covariates import Controls, control_slopes, describe_controls, rare_cells
 from .design import Design
-from .missing import StandIn, direction, filled, known_parts, regress_block
+from .missing import Regression, StandIn, direction, filled, known_parts, regress_block
 from .shares import correct_head_size, fit_offsets
 from .sites import Harmoniser, fit_harmoniser
 
@@ -94,17 +94,7 @@ class Pipeline:
 def fit_pipeline(design: Design) -> Pipeline:
     """Fit every step on `design`, in which everyone has a stage and every stage has someone."""
     layout, stages = design.layout, design.stages
-    for block, lacks in design.lacking().items():
-        if lacks.any() and (count := np.count_nonzero(~lacks)) < MIN_WITH_BLOCK:
-            raise InputError(
-                f"Only {count} of the training set have {block}, and it needs {MIN_WITH_BLOCK}. Check the "
-                f"IDs and visits in its table, or leave out --extra {block}."
-            )
-    offsets, harmoniser, slopes, X = fit_adjustment(design)
-    given = np.setdiff1d(np.arange(X.shape[1]), np.concatenate([[], *layout.extra.values()]))
-    optional = layout.extra if design.may_lack else {}
-    regressions = {name: regress_block(X, stages, columns, given) for name, columns in optional.items()}
-    X = filled(X, list(regressions.values()))
+    offsets, harmoniser, slopes, X, regressions = _fit_features(design)
     controls = describe_controls(X[:, layout.scan], stages, slopes[:, layout.scan])
     mean, inv_scale, exact = standardise_and_fit(
         X, stages, int(stages.max()) + 1, layout.priors, layout.pairs
@@ -123,6 +113,37 @@ def fit_pipeline(design: Design) -> Pipeline:
         if lacks.any():
             stand_ins[block] = stand_ins[block]._replace(balance=_balance(pipeline, design, block))
     return pipeline
+
+
+def fit_and_score(design: Design, new: Design) -> Array:
+    """Return the scores that `fit_pipeline(design)` gives `new`, and spare the work of their variances."""
+    layout, stages = design.layout, design.stages
+    offsets, harmoniser, slopes, X, regressions = _fit_features(design)
+    mean, inv_scale, exact = standardise_and_fit(
+        X, stages, int(stages.max()) + 1, layout.priors, layout.pairs
+    )
+    if new is not design:
+        X = _without_covariates(_harmonised(correct_head_size(new, offsets), new, harmoniser), new, slopes)
+        X = filled(X, list(regressions.values()))
+    weights = rotate(exact.weights, layout.pairs)
+    return np.einsum("ij,j->i", X - mean, weights[:-1] * inv_scale) + weights[-1]
+
+
+def _fit_features(design: Design) -> tuple[Array, Harmoniser | None, Array, Array, dict[str, Regression]]:
+    """Return what `fit_adjustment` does, with no missing blocks, and the regressions that filled them."""
+    for block, lacks in design.lacking().items():
+        if lacks.any() and (count := np.count_nonzero(~lacks)) < MIN_WITH_BLOCK:
+            raise InputError(
+                f"Only {count} of the training set have {block}, and it needs {MIN_WITH_BLOCK}. Check the "
+                f"IDs and visits in its table, or leave out --extra {block}."
+            )
+    offsets, harmoniser, slopes, X = fit_adjustment(design)
+    optional = design.layout.extra if design.may_lack else {}
+    regressions = {
+        name: regress_block(X, design.stages, columns, design.layout.required)
+        for name, columns in optional.items()
+    }
+    return offsets, harmoniser, slopes, filled(X, list(regressions.values())), regressions
 
 
 def _balance(pipeline: Pipeline, design: Design, block: str) -> Array:
@@ -152,11 +173,11 @@ def fit_adjustment(design: Design) -> tuple[Array, Harmoniser | None, Array, Arr
     X = correct_head_size(design, offsets)
     # The mean and weight of a category that a handful of people have would describe those people.
     parts = list(known_parts(X, design.layout.blocks)) if design.layout.extra else [(slice(None),) * 2]
-    for rows, columns in parts:
-        untyped = np.intersect1d(np.arange(X.shape[1])[columns], design.layout.untyped).astype(int)
-        if len(untyped) and (rare := rare_cells(X[:, untyped][rows]).any(axis=0)).any():
+    for rows, columns in parts if design.layout.untyped.any() else ():
+        rare = design.layout.untyped[columns] & rare_cells(X[rows][:, columns]).any(axis=0)
+        if rare.any():
             X = X.copy()
-            X[:, untyped[rare]] *= 0
+            X[:, np.arange(X.shape[1])[columns][rare]] *= 0
     harmoniser = None if design.sites is None else fit_harmoniser(X[:, design.layout.scan], design)
     X = _harmonised(X, design, harmoniser)
     slopes = np.zeros((design.covariates.shape[1], X.shape[1]))
@@ -169,7 +190,7 @@ def fit_adjustment(design: Design) -> tuple[Array, Harmoniser | None, Array, Arr
             block = design.layout.features[np.arange(X.shape[1])[columns][0]].block
             raise InputError(f"Among the people who have {block}: {error}") from None
     # A predictor that is also a covariate would be removed entirely.
-    for column, feature in enumerate(design.layout.features):
+    for column, feature in enumerate(design.layout.features if len(slopes) else ()):
         if feature.block == PREDICTORS and (X[:, [column]] == design.covariates).all(axis=0).any():
             slopes[:, column] = 0
     return offsets, harmoniser, slopes, _without_covariates(X, design, slopes)

@@ -26,7 +26,7 @@ class Range(NamedTuple):
 
     @classmethod
     def of(cls, values: Array) -> "Range":
-        rising = np.sort(values)
+        rising = np.sort(values[~np.isnan(values)])
         ends = rising[:FEWEST_PEOPLE].mean(), rising[-FEWEST_PEOPLE:].mean()
         return cls(*map(float, (*ends, rising.std(), np.abs(rising).mean())))
 

@@ -9,10 +9,10 @@ from ..errors import InputError
 from ..gp import Array, Indices
 from ..limits import FEWEST_PEOPLE
 from .design import Design
-from .pipeline import fit_pipeline
+from .pipeline import fit_and_score
 
 QUANTILES = np.arange(1, 100) / 100
-_REFERENCE_FOLDS = 10
+_FOLDS, _FOLDS_IF_LARGE = 10, 2
 
 
 def stratified_folds(
@@ -86,14 +86,15 @@ def probable_range(P: Array) -> tuple[Indices, Indices]:
 
 def out_of_fold_scores(design: Design, seed: int, fallback: Array) -> Array:
     """Score each subject without them. Someone whom a class or a site cannot spare keeps `fallback`."""
-    folds = stratified_folds(design.stages, _REFERENCE_FOLDS, np.random.default_rng(seed), design.people)
+    n_folds = _FOLDS_IF_LARGE if design.is_large and design.sites is None else _FOLDS
+    folds = stratified_folds(design.stages, n_folds, np.random.default_rng(seed), design.people)
     scores = fallback.copy()
-    for fold in range(_REFERENCE_FOLDS):
+    for fold in range(n_folds):
         held = folds == fold
         held &= np.isin(design.stages, design.stages[~held])
         if design.sites is not None:
             held &= np.isin(design.sites, design.sites[~held])
         if held.any():
             with suppress(InputError):  # without this fold, sites or covariates cannot be estimated
-                scores[held] = fit_pipeline(design.take(~held)).score(design.take(held))[0]
+                scores[held] = fit_and_score(design.take(~held), design.take(held))
     return scores

@@ -16,10 +16,10 @@ def fit_offsets(design: Design) -> Array:
     """Return e_j for each feature of the scan, and 0 for one that is no share."""
     offsets = np.zeros(design.layout.scan.stop)
     for columns, sides in design.layout.shares:
-        shares = _shares(design.X, columns, sides)
-        median = np.median(shares, axis=0)
+        rising = np.sort(_shares(design.X, columns, sides).T)  # several times faster than np.median
+        median = (rising[:, len(design.X) // 2] + rising[:, (len(design.X) - 1) // 2]) / 2
         # Rounded, since a median is some one person's value.
-        offsets[columns] = [float(f"{_OFFSET * one:.2g}") or 1e-6 for one in median]
+        offsets[columns] = [float(f"{_OFFSET * one:.2g}") or 1e-6 for one in median.tolist()]
     return offsets
 
 

@@ -49,7 +49,7 @@ def fit_cohort(everyone: Cohort, *, seed: int = 0, horizons: Sequence[float] = (
         classes=cohort.classes,
         layout=design.layout,
         variables=variables,
-        ranges={name: Range.of(cohort.table[name].dropna().to_numpy()) for name in numbers},
+        ranges=dict(zip(numbers, map(Range.of, cohort.table[numbers].to_numpy(dtype=float).T), strict=True)),
         pipeline=pipeline,
         pattern=measured.pattern(f),
         pattern_of=measured.unit,

@@ -117,13 +117,14 @@ def model_flags(model: Model, cohort: Cohort, Z: Array) -> dict[str, np.ndarray]
     left, f = _unexplained(model, Z)
     rms_limit = _OUTLIER_RMS + 2.5 / np.sqrt(Z.shape[1])  # the mean of a few features is noisier
     versions, programs = model.provenance["freesurfer_versions"], model.provenance["programs"]
-    major = np.array(list(map(major_version, cohort.note("freesurfer_version"))), dtype=str)
+    version = cohort.note("freesurfer_version")
+    others = [one for one in version.unique() if versions and major_version(one) not in ("", *versions)]
     extra = [model.features[columns[0]] for columns in model.layout.extra.values()]
     return {
         "outlier": (np.sqrt(np.mean(left**2, axis=1)) > rms_limit)
         | (np.abs(left).max(axis=1, initial=0) > _OUTLIER_ONE)
         | (np.abs(f) > _OUTLIER_SCORE * max(model.score_sd, 1e-4)),
-        "other-version": ~np.isin(major, ["", *versions]) & bool(versions),
+        "other-version": version.isin(others).to_numpy(),
         "unadapted": ~cohort.note(model.site or "").isin(model.sites or [""]).to_numpy(),
         "missing-block": cohort.table[extra].isna().to_numpy().any(axis=1),
         "other-program": ~cohort.note("program").isin(["", *programs]).to_numpy() & ("" not in programs),

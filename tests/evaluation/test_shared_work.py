@@ -1,0 +1,103 @@
+"""The short cuts of an evaluation change no result, and let no held-out person into a model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings, strategies as st
+
+from nipype_orgp.cohort import load_cohort
+from nipype_orgp.evaluation import baselines, intervals, result
+from nipype_orgp.evaluation.heldout import ORDINAL, Scores, Task, fold_model, run_fold
+from nipype_orgp.evaluation.plans import plan_cross_validation
+from nipype_orgp.model import Design, design as design_module, fit_pipeline
+from nipype_orgp.model.pipeline import fit_and_score
+from nipype_orgp.options import PAPER_CLASSES, Evaluation, Study
+from tests.evaluation.studies import cohort_of, people, run
+
+
+def study(n, d, gap):
+    rng = np.random.default_rng(0)
+    stages, ids = np.arange(n) % 4, pd.Index([f"s{i:04d}" for i in range(n)], name="participant_id")
+    X = rng.normal(size=(n, d)) + gap * stages[:, None] / d**0.5
+    sheet = pd.DataFrame({"group": np.array(PAPER_CLASSES)[stages]}, ids)
+    return load_cohort(pd.DataFrame(X, ids).add_prefix("x"), Study(participants=sheet, features=["all"]))
+
+
+@pytest.mark.parametrize(("n", "d", "gap"), [(120, 8, 0.7), (120, 20, 12), (48, 90, 2), (48, 90, 15)])
+@pytest.mark.parametrize("change", ["label", "features"])
+def test_a_held_out_person_leaves_every_model_of_their_fold_the_same(n, d, gap, change):
+    cohort = study(n, d, gap)
+    folds = plan_cross_validation("", cohort, Evaluation(folds=4)).folds
+    fold = folds[-1]
+
+    def everything(cohort):
+        run_fold(cohort, 0, Task(folds[0], 1, 1, refits=0))  # which trains on them, and must leave no trace
+        done, model = run_fold(cohort, 0, Task(fold, 1, 4, refits=1)), fold_model(cohort, fold, 0)
+        others = [P[1:].ravel() for one in (done.scores, *done.refits) for P in one.probabilities.values()]
+        return np.concatenate([done.weights, model.thresholds, model.quantiles.ravel(), *others])
+
+    def changed(row):
+        table, stages = cohort.table.copy(), cohort.stages.copy()
+        if change == "label":
+            stages[row] = (stages[row] + 2) % 4
+        else:
+            table.loc[row, cohort.features] *= -3
+        return replace(cohort, table=table, stages=stages)
+
+    before = everything(cohort)
+    assert np.abs(everything(changed(fold.test[0])) - before).max() < 1e-8
+    assert np.abs(everything(changed(fold.train[0])) - before).max() > 1e-3
+    if gap > 10:
+        assert (fold_model(cohort, fold, 0).score(cohort)["predicted"] == cohort.labels)[fold.train].all()
+
+
+def test_scores_alone_equal_those_of_the_whole_pipeline():
+    features, sheet = people(200)
+    csf = features.iloc[:, :2].set_axis(["a", "b"], axis=1) + np.random.default_rng(0).normal(size=(200, 2))
+    cohort = cohort_of(features, sheet, site="site", covariates=["age"], extra={"csf": csf[::2]})
+    design = Design.of(cohort)
+    training, new = design.take(slice(150)), design.take(slice(150, None))
+    assert new.lacking()["csf"].any()
+    for scored in (training, new):
+        assert fit_and_score(training, scored) == pytest.approx(fit_pipeline(training).score(scored)[0])
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 20)), max_size=60), st.integers(0, 9))
+def test_a_half_holds_all_of_a_persons_scans_and_every_class(scans, seed):
+    stages, persons = np.array([(0, 0), (1, 0), (2, 1), *scans]).T
+    half = baselines.sample_per_class(stages, persons, 0.5, np.random.default_rng(seed))
+    assert set(stages[half]) == {0, 1, 2}
+    assert not set(persons[half]) & set(np.delete(persons, half))
+
+
+def test_a_second_scan_does_not_talk_the_multinomial_out_of_shrinking():
+    rng = np.random.default_rng(0)
+    Z, stages, persons = rng.normal(size=(60, 80)), np.arange(60) % 3, np.tile(np.arange(60), 2)
+    apart, together = (
+        baselines.tune_multinomial(Z[persons], stages[persons], rng, one) for one in (None, persons)
+    )
+    assert together <= 0.01 < 0.1 <= apart
+
+
+def test_resampling_in_parts_gives_the_same_intervals(monkeypatch):
+    rng, rows = np.random.default_rng(0), np.arange(6_000)
+    stages = (rows % 3 > 0).astype(int)
+    risk = 1 / (1 + np.exp(0.5 - stages - rng.normal(size=len(rows))))
+    scores, truth = Scores(rows, risk, {ORDINAL: np.c_[1 - risk, risk]}), result.GroundTruth("ab", 1, stages)
+    in_parts = truth.estimate(scores, [], None, rng)
+    monkeypatch.setattr(result, "_MAX_PARTS", 1)
+    for path, (value, low, high) in truth.estimate(scores, [], None, rng).items():
+        assert in_parts[path].value == value
+        assert in_parts[path].high - in_parts[path].low == pytest.approx(high - low, rel=0.15)
+
+
+def test_a_large_sample_gets_fewer_reruns_and_says_so(monkeypatch):
+    monkeypatch.setattr(design_module, "_LARGE_CLASS", 10)
+    monkeypatch.setattr(design_module, "_LARGE_PER_FEATURE", 10)
+    metrics = run(*people(400)).metrics
+    assert len(metrics["refits"]["ordinal.mae"]) == intervals.REFITS_IF_LARGE
+    assert f"over {intervals.REFITS_IF_LARGE} reruns" in metrics["interval_method"]
+    assert not Design.of(cohort_of(*people(90))).is_large
