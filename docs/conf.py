@@ -24,6 +24,7 @@ project = "nipype-orgp"
 release = __version__
 root_doc = "README"
 include_patterns = ["*.md", "docs/**.md", "atlases/README.md", "examples/*.py", "workflows/*.py"]
+exclude_patterns = [".*", "build", "demo"]
 source_suffix = {".md": "markdown", ".py": "markdown"}
 extensions = ["myst_parser"]
 myst_heading_anchors = 4

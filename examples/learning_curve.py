@@ -1,7 +1,8 @@
 """Draw a learning curve with scikit-learn.
 
 `OrdinalGP` works wherever a scikit-learn classifier does. This compares it with logistic regression, which
-ignores the order of the classes, as the training set grows. The people are simulated.
+ignores the order of the classes, as the training set grows. The people are simulated along one continuum,
+which favours the ordinal model, and the regression's penalty is not tuned. This is no benchmark.
 """
 
 # %%

@@ -56,4 +56,4 @@ if __name__ == "__main__":
         side_by_side([figures / f"independent_{kind}.png" for kind in ("scores", "clinical")], "scores.png")
         side_by_side([demo / "results" / "pattern.png"], "pattern.png", height=750)
         for picture in Path().glob("*.png"):
-            Image.open(picture).convert("RGB").quantize(256).save(HERE / picture.name, optimize=True)
+            Image.open(picture).convert("RGB").save(HERE / picture.name, optimize=True)
