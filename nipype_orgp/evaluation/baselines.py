@@ -85,7 +85,7 @@ def ordinal_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> tup
 
 def _regressions(blocks: Array | None, Z: Array, stages: Array, new: Array) -> list[Regression]:
     """Each model expects a missing block from its own features: one without the MRI must not see it there."""
-    if blocks is None or not (np.isnan(Z.sum()) or np.isnan(new.sum())):
+    if blocks is None or not np.isnan(Z.max() + new.max(initial=0)):
         return []
     gaps = np.isnan(Z).any(axis=0)
     return [

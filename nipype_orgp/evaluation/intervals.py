@@ -18,7 +18,7 @@ from .metrics import Array, Metrics
 from .score_intervals import Z_95, Interval, wilson
 
 RESAMPLES = 500
-#: In a large sample the training part is the lesser, so fewer reruns do.
+#: A large sample's intervals are narrow enough to pay for fewer reruns with a little width.
 REFITS, REFITS_IF_LARGE = 10, 3
 _CELLS = 2_000_000  # of weights held at once
 _PROPORTIONS = {"sensitivity", "specificity", "balanced_accuracy", "auc", "c_index", "brier"}
@@ -79,6 +79,8 @@ def estimate_given(
         variance = test[path] + training
         # Welch-Satterthwaite: only the training part rests on few draws.
         z = stdtrit((len(refitted) - 1) * (variance / training) ** 2, 0.975) if training > 0 else Z_95
+        if 1 < len(refitted) < REFITS:  # too few for that: Banerjee's interval errs on the wide side
+            z, variance = 1, Z_95**2 * test[path] + stdtrit(len(refitted) - 1, 0.975) ** 2 * training
         low, high = _limits(path, value, z * np.sqrt(variance), np.inf if path in minimum else smallest)
         if path in minimum:
             low, high = np.fmin(low, minimum[path][0]), np.fmax(high, minimum[path][1])

@@ -18,12 +18,12 @@ from .describe import Json
 from .metrics import Array
 from .parallel import run_tasks
 
-REFITS = 30
+REFITS, REFITS_IF_LARGE = 30, 10
 PERMUTATIONS = 1_999
 _CELLS = 2_000_000  # of shuffled labels held at once
 METHOD = (
-    f"The pattern's 95% intervals use the variance of each feature's correlation with the score over "
-    f"{REFITS} refits of the whole model, on random halves of the training set. Each feature was tested "
+    "The pattern's 95% intervals use the variance of each feature's correlation with the score over "
+    "{refits} refits of the whole model, on random halves of the training set. Each feature was tested "
     "for a trend over the classes{given} against the largest feature's statistic in "
     f"{PERMUTATIONS:,} permutations{{within}}, which controls the family-wise error."
 )
@@ -41,9 +41,11 @@ def region_metrics(training: Cohort, seed: int, nprocs: int | None) -> Json:
     return {
         "n": len(people),
         "permutations": PERMUTATIONS,
-        "refits": REFITS,
+        "refits": _refits(design),
         "method": METHOD.format(
-            given=f", given {given}," * bool(given), within=f" within {people.site}" * bool(people.site)
+            refits=_refits(design),
+            given=f", given {given}," * bool(given),
+            within=f" within {people.site}" * bool(people.site),
         ),
         "features": {
             name: {key: values[j] for key, values in columns.items()}
@@ -63,7 +65,7 @@ def pattern_interval(
     f = fit_and_score(design, design)
     pattern = measured.pattern(f)
     halves = run_tasks(
-        partial(_refit, design, measured, seed), range(REFITS), "Refitting the pattern", nprocs
+        partial(_refit, design, measured, seed), range(_refits(design)), "Refitting the pattern", nprocs
     )
     z = np.array([_fisher(one) for one in halves if one is not None])
     if len(z) < 3 or not pattern.any():
@@ -121,6 +123,10 @@ def _unit_length(residuals: Array, values: Array) -> Array:
 def _length(residuals: Array, values: Array) -> Array:
     length, whole = (np.sqrt(np.einsum("ij,ij->j", one, one)) for one in (residuals, values))
     return np.where(length > 1e-9 * whole, length, np.inf)
+
+
+def _refits(design: Design) -> int:
+    return REFITS_IF_LARGE if design.is_large else REFITS
 
 
 def _refit(design: Design, measured: Measurements, seed: int, refit: int) -> Array | None:

@@ -47,7 +47,8 @@ def starting_point(problem: Problem, counts: Indices) -> State:
         if inputs.grams is None
         else FunctionSpace(inputs, np.full(n, W), prior)
     )
-    return State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior).settled(H, 0.05)
+    first = State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior)
+    return first.settled(H, max(0.05, n / 10_000))
 
 
 def _ridge_path(G: Array, q: Array, ratios: Array) -> tuple[Array, Array]:

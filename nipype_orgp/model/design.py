@@ -14,7 +14,7 @@ from ..features import needs_icv, share_groups
 from ..gp import Array, Indices
 
 #: A large sample has this many people in every class, and this many in all for each feature.
-_LARGE_CLASS, _LARGE_PER_FEATURE = 1_000, 200
+_LARGE_CLASS, _LARGE_PER_FEATURE = 2_000, 200
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ def fit_offsets(design: Design) -> Array:
     """Return e_j for each feature of the scan, and 0 for one that is no share."""
     offsets = np.zeros(design.layout.scan.stop)
     for columns, sides in design.layout.shares:
-        rising = np.sort(_shares(design.X, columns, sides).T)  # several times faster than np.median
+        rising = _shares(design.X, columns, sides).T.copy()
+        rising.sort()  # several times faster than np.median
         median = (rising[:, len(design.X) // 2] + rising[:, (len(design.X) - 1) // 2]) / 2
         # Rounded, since a median is some one person's value.
         offsets[columns] = [float(f"{_OFFSET * one:.2g}") or 1e-6 for one in median.tolist()]
@@ -68,5 +69,6 @@ def in_own_units(design: Design) -> Design:
 
 
 def _shares(X: Array, columns: np.ndarray, sides: Array) -> Array:
-    values = X[:, columns]
-    return values / np.einsum("ij,j->i", values, sides)[:, None]
+    values = X.take(columns, axis=1)
+    values /= np.einsum("ij,j->i", values, sides)[:, None]
+    return values
