@@ -43,7 +43,7 @@ def compare(first: Evaluated, second: Evaluated, *, skip_invalid: bool = False) 
     truth = GroundTruth(classes, classes.index(first.metrics["split"]), stages)
     rows = [_scores(one, people.index) for one in pair]
     clusters = people["cluster"].to_numpy() if "cluster" in people else None
-    n_refits = min(max(map(len, one.metrics["refits"].values()), default=0) for one in pair)
+    is_refitted = all(any(one.metrics["refits"].values()) for one in pair)
     result: Json = {
         "names": [one.name for one in pair],
         **{key: first.metrics[key] for key in ("classes", "split")},
@@ -51,7 +51,7 @@ def compare(first: Evaluated, second: Evaluated, *, skip_invalid: bool = False) 
         "n": (stages >= 0).sum(),
         "left_out": left_out,
         "titles": {name: one["title"] for name, one in first.metrics["contrasts"].items()},
-        "interval_method": intervals.method(refits=n_refits, grouped=clusters is not None),
+        "interval_method": intervals.method(refitted=is_refitted, grouped=clusters is not None),
     }
 
     def add(

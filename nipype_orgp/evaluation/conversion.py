@@ -73,7 +73,7 @@ class Outcomes:
 
 
 def scores_at_risk(
-    folds: Sequence[FoldResult], times: FollowUp
+    folds: Sequence[FoldResult], reruns: Sequence[Sequence[Scores]], times: FollowUp
 ) -> tuple[Scores, list[Scores], dict[float, str]]:
     """Return the held-out scores and risks of those at risk, their refits, and why any risk is withheld."""
     kept = np.where(times.at_risk, 0, -1)
@@ -84,7 +84,6 @@ def scores_at_risk(
         risks = {RISKS: fold.risk.predict(fold.scores.orchid)}
         parts.append(fold.scores._replace(probabilities=fold.scores.probabilities | risks))
         withheld |= fold.risk.withheld
-    reruns = zip(*(fold.refits for fold in folds if fold.refits), strict=True)
     return Scores.join(parts, kept), [Scores.join(some, kept) for some in reruns], withheld
 
 

@@ -18,8 +18,7 @@ from .metrics import Array, Metrics
 from .score_intervals import Z_95, Interval, wilson
 
 RESAMPLES = 500
-#: A large sample's intervals are narrow enough to pay for fewer reruns with a little width.
-REFITS, REFITS_IF_LARGE = 10, 3
+REFITS = 10
 _CELLS = 2_000_000  # of weights held at once
 _PROPORTIONS = {"sensitivity", "specificity", "balanced_accuracy", "auc", "c_index", "brier"}
 _UNBOUNDED = {"bias", "log_hazard_ratio"}
@@ -79,8 +78,6 @@ def estimate_given(
         variance = test[path] + training
         # Welch-Satterthwaite: only the training part rests on few draws.
         z = stdtrit((len(refitted) - 1) * (variance / training) ** 2, 0.975) if training > 0 else Z_95
-        if 1 < len(refitted) < REFITS:  # too few for that: Banerjee's interval errs on the wide side
-            z, variance = 1, Z_95**2 * test[path] + stdtrit(len(refitted) - 1, 0.975) ** 2 * training
         low, high = _limits(path, value, z * np.sqrt(variance), np.inf if path in minimum else smallest)
         if path in minimum:
             low, high = np.fmin(low, minimum[path][0]), np.fmax(high, minimum[path][1])
@@ -98,13 +95,13 @@ def insert(result: dict[str, Any], estimates: Mapping[tuple[str, ...], Estimate]
         section[f"{path[-1]}_ci"] = ends if np.isfinite(ends).all() else None
 
 
-def method(*, refits: int, grouped: bool) -> str:
+def method(*, refitted: bool, grouped: bool) -> str:
     """Say how the intervals were made, for a methods paragraph."""
     units = "people, or of whole groups where that gave more" if grouped else "people"
     text = f"95% intervals use the variance over {RESAMPLES} bootstrap resamples of held-out {units}"
-    if refits:
+    if refitted:
         text += (
-            f", plus, to allow for refitting, the variance over {refits} reruns of the cross-validation "
+            f", plus, to allow for refitting, the variance over {REFITS} reruns of cross-validation "
             f"trained on random halves of the sample (times {_LOSS_FACTOR} for log loss and Brier score)"
         )
     return f"{text}. Those of rates and AUCs are extended to contain their Wilson or Newcombe intervals."

@@ -1,6 +1,8 @@
 """Run each design of an evaluation, and assemble the results."""
 
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,7 +21,7 @@ from .added_value import reduced_models
 from .baselines import hippocampus_columns
 from .conversion import conversion_metrics, scores_at_risk
 from .describe import Json
-from .heldout import Scores, Task, run_fold
+from .heldout import FoldResult, Scores, Task, run_fold
 from .parallel import run_tasks
 from .permutation import permutation_test
 from .plans import Plan, plan_cross_validation, plan_independent, validate_test_cohort
@@ -147,14 +149,15 @@ def _split(cohort: Cohort, name: str | None) -> int:
 def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _Run:
     cohort, scheme = plan.cohort, plan.scheme
     design = Design.of(cohort)
-    n_refits = (intervals.REFITS_IF_LARGE if design.is_large else intervals.REFITS) * (scheme.test is None)
+    work = partial(run_fold, cohort, evaluation.seed, model=plan.model, horizons=evaluation.horizons)
+    two_folds = _refit_in_two_folds(plan, work, evaluation) if design.is_large else []
+    n_refits = intervals.REFITS if scheme.test is None and not two_folds else 0
     tasks = [
         Task(fold, repeat, number, n_refits if repeat == 1 else 0)
         for repeat, folds in enumerate(plan.repeats, 1)
         for number, fold in enumerate(folds, 1)
         if len(fold.test)
     ]
-    work = partial(run_fold, cohort, evaluation.seed, model=plan.model, horizons=evaluation.horizons)
     fold_results = run_tasks(work, tasks, plan.title, evaluation.nprocs)
 
     clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
@@ -180,7 +183,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
     weights = pd.DataFrame([done.weights for done in fold_results], index=index).reset_index()
 
     scores = Scores.join([done.scores for done in fold_results], cohort.stages)
-    reruns = zip(*(done.refits for done in fold_results if done.refits), strict=True)
+    reruns = list(zip(*(done.refits for done in two_folds or fold_results if done.refits), strict=True))
     refits = [Scores.join(folds, cohort.stages) for folds in reruns]
     resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
     truth = GroundTruth(cohort.classes, split, cohort.stages, clinical)
@@ -190,7 +193,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
         "title": plan.title,
         "folds": scheme.n_folds,
         "repeats": len(plan.repeats),
-        "interval_method": intervals.method(refits=len(refits), grouped=scheme.groups is not None),
+        "interval_method": intervals.method(refitted=bool(refits), grouped=scheme.groups is not None),
         **compute_metrics(truth, scores, refits, plan.resampled, np.random.default_rng(resampling)),
         "ranges": describe.range_coverage(predictions, cohort.classes),
         **describe.score_groups(predictions, cohort.classes),
@@ -209,7 +212,7 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
     for name, one in reduced.items():
         result["added_value"][name] |= {"title": one.title, "blocks": one.blocks}
     if times is not None:
-        at_risk, rescored, withheld = scores_at_risk(fold_results, times)
+        at_risk, rescored, withheld = scores_at_risk(fold_results, reruns, times)
         result["conversion"], result["refits"]["conversion.c_index"] = conversion_metrics(
             times,
             sorted(set(evaluation.horizons)),
@@ -241,6 +244,22 @@ def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _
     if no_signal := sum(not done.has_signal for done in fold_results):
         notes.append(f"{no_signal} of {len(fold_results)} fits found no signal in the features.")
     return _Run(result, predictions, weights, trajectories, notes)
+
+
+def _refit_in_two_folds(
+    plan: Plan, work: Callable[[Task], FoldResult], evaluation: Evaluation
+) -> list[FoldResult]:
+    """Rerun a large sample at a ninth of the cost, if two stratified folds can stand in for the plan's.
+
+    Between them, the two folds of a rerun still learn from the whole of its half.
+    """
+    if plan.scheme.test is None and plan.scheme.groups is None:
+        rng = np.random.default_rng([evaluation.seed, 4])
+        folds = replace(plan.scheme, n_folds=2).draw(plan.cohort.stages, rng)
+        tasks = [Task(fold, 1, number, intervals.REFITS) for number, fold in enumerate(folds, 1)]
+        with suppress(InputError):  # half of the people may be too few for some site or block
+            return run_tasks(work, tasks, "Refitting on halves", evaluation.nprocs)
+    return []
 
 
 def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores], seed: int) -> Json:

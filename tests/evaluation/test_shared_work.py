@@ -14,7 +14,7 @@ from nipype_orgp.evaluation.plans import plan_cross_validation
 from nipype_orgp.model import Design, design as design_module, fit_pipeline
 from nipype_orgp.model.pipeline import fit_and_score
 from nipype_orgp.options import PAPER_CLASSES, Evaluation, Study
-from tests.evaluation.studies import cohort_of, people, run
+from tests.evaluation.studies import cohort_of, followed_people, people, run
 
 
 def study(n, d, gap):
@@ -94,10 +94,15 @@ def test_resampling_in_parts_gives_the_same_intervals(monkeypatch):
         assert in_parts[path].high - in_parts[path].low == pytest.approx(high - low, rel=0.15)
 
 
-def test_a_large_sample_gets_fewer_reruns_and_says_so(monkeypatch):
+@pytest.mark.parametrize("cohort", [people, followed_people])
+def test_a_large_samples_short_cuts_change_no_score(monkeypatch, cohort):
+    usual = run(*cohort(400))
     monkeypatch.setattr(design_module, "_LARGE_CLASS", 10)
     monkeypatch.setattr(design_module, "_LARGE_PER_FEATURE", 10)
-    metrics = run(*people(400)).metrics
-    assert len(metrics["refits"]["ordinal.mae"]) == intervals.REFITS_IF_LARGE
-    assert f"over {intervals.REFITS_IF_LARGE} reruns" in metrics["interval_method"]
-    assert not Design.of(cohort_of(*people(90))).is_large
+    large = run(*cohort(400))
+    assert large.predictions["orchid"].equals(usual.predictions["orchid"])
+    assert large.metrics["refits"] != usual.metrics["refits"]
+    assert {len(values) for values in large.metrics["refits"].values()} == {intervals.REFITS}
+    assert large.metrics["regions"]["refits"] < usual.metrics["regions"]["refits"]
+    ours, theirs = (one.metrics["contrasts"]["all"]["auc_ci"] for one in (large, usual))
+    assert ours == pytest.approx(theirs, abs=0.02)
