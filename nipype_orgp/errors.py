@@ -39,7 +39,15 @@ def refuse_unusable(excluded: Sequence[Exclusion], *, usable: int, where: str, s
         return
     width = min(40, max(len(one.name) for one in excluded))
     lines = [f"{len(excluded)} of {len(excluded) + usable} subjects in {where} cannot be used:"]
-    lines += [f"  {one.name:<{width}}  {one.reason}" for one in excluded]
+    by_reason: dict[str, list[str]] = {}
+    for one in excluded:
+        by_reason.setdefault(one.reason, []).append(one.name)
+    # A reason that many share is given once, so that it does not bury the others.
+    common = {reason: names for reason, names in by_reason.items() if len(names) > 20}
+    lines += [f"  {one.name:<{width}}  {one.reason}" for one in excluded if one.reason not in common]
+    lines += [
+        f"  {', '.join(names)}\n    each of these {len(names):,}: {why}" for why, names in common.items()
+    ]
     lines.append(
         "Fix them, or pass --skip-invalid to go on without them." if usable else "No usable subject is left."
     )

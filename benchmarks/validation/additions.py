@@ -14,7 +14,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 
-from nipype_orgp.cohort import load_cohort, read_scans
+from nipype_orgp.atlases import Feature
+from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.model import MIN_CONTROLS, Design, fit_cohort, fit_pipeline, stratified_folds
 from nipype_orgp.options import Study
@@ -122,7 +123,9 @@ def sites(data):
         {"plain": cross_validated(replace(design, sites=None)), "site": cross_validated(design)},
     )
     new_sites("ABIDE", design)
-    simulated = Design.of(cohort_of(*simulate_people(1200), site="site"))
+    simulated = Design.of(
+        cohort_of(*simulate_people(1200), site="site", head_size="icv")
+    )  # shifts add up there
     rng = np.random.default_rng(0)
     for size in (0.0, 1.0):
         shifts = (
@@ -136,12 +139,17 @@ def sites(data):
 
 def blocks(data):
     both = Design.of(oasis(data, extra={"ants": data / "oasis1/ants_thickness.tsv"}))
-    volumes = replace(both, X=both.X[:, both.mri], blocks=both.blocks[both.mri])
+    volumes = Design.of(oasis(data))
     noise = np.random.default_rng(0).normal(size=(len(both.X), 100))
-    noisy = replace(volumes, X=np.c_[volumes.X, noise], blocks=np.r_[volumes.blocks, np.ones(100, int)])
+    columns = (Feature(f"noise:{number}", block="noise", of_scan=False) for number in range(100))
+    layout = replace(volumes.layout, features=(*volumes.layout.features, *columns))
+    noisy = replace(volumes, X=np.c_[volumes.X, noise], layout=layout)
     rows = {"volumes": cross_validated(volumes)}
     for name, design in (("thickness", both), ("100 noise columns", noisy)):
-        rows[f"+ {name}, one prior"] = cross_validated(replace(design, blocks=0 * design.blocks))
+        together = replace(
+            design.layout, features=tuple(one._replace(block="mri") for one in design.layout.features)
+        )
+        rows[f"+ {name}, one prior"] = cross_validated(replace(design, layout=together))
         rows[f"+ {name}, own block"] = cross_validated(design)
     show(f"Extra blocks, OASIS-1, {len(both.X)} people", rows)
 
@@ -177,7 +185,7 @@ def flags(data):
 
     def crossed(cohort, change=lambda table: table):
         parts = [
-            fit_cohort(cohort.take(~held)).score(change(cohort.table[held]))
+            fit_cohort(cohort.take(~held)).score(replace(part := cohort.take(held), table=change(part.table)))
             for held in folds(cohort.stages, 0)
         ]
         return pd.concat(parts).set_index("participant_id").loc[cohort.table["participant_id"]]
@@ -189,7 +197,7 @@ def flags(data):
         model = fit_cohort(cohort)
         count(
             f"ds004604 under the {name} model",
-            model.predict(read_scans([data / "ds004604"], model.features).table),
+            model.predict(data / "ds004604"),
         )
     count("ABIDE", crossed(young))
     features = young.blocks["mri"]
@@ -202,7 +210,12 @@ def flags(data):
     for name, fault in faults.items():
         count(
             f"ABIDE, {name}",
-            crossed(young, lambda t, fault=fault: t.assign(**(t[features] + fault(t) * sd.to_numpy()))),
+            crossed(
+                young,
+                lambda t, fault=fault: t.assign(
+                    **np.maximum(t[features] + fault(t) * sd.to_numpy(), t[features] / 20)
+                ),
+            ),
         )
     show("Flags", rows)
 
@@ -216,7 +229,7 @@ def trajectories(_):
 
     def scores(year, error):
         scans = (start + year * yearly) * (1 + error * rng.normal(size=start.shape))
-        return model.score(scans.reset_index())["orchid"].to_numpy()
+        return model.predict(scans)["orchid"].to_numpy()
 
     truth, rows = np.mean(scores(1, 0) - scores(0, 0)), {}
     for count in (2, 3, 5):
@@ -239,4 +252,5 @@ def trajectories(_):
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for measure in (covariates, sites, blocks, prevalence, flags, trajectories):
-        measure(Path(sys.argv[1]))
+        if measure.__name__ in (sys.argv[2:] or [measure.__name__]):
+            measure(Path(sys.argv[1]))

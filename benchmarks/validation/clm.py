@@ -74,7 +74,10 @@ def main():
             ("ABIDE I", "abide1", "*_table*"),
         ]:
             study = Study(
-                participants=data / folder / "participants.tsv", features="available", skip_invalid=True
+                participants=data / folder / "participants.tsv",
+                features="available",
+                head_size="icv",
+                skip_invalid=True,
             )
             designs[name] = Design.of(load_cohort(sorted((data / folder).glob(tables)), study))
     table = pd.DataFrame({name: compare(design) for name, design in designs.items()}).T

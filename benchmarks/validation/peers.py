@@ -87,7 +87,10 @@ def main():
     args = parser.parse_args()
     for title, (folder, tables, repeats) in COHORTS.items():
         study = Study(
-            participants=args.data / folder / "participants.tsv", features="available", skip_invalid=True
+            participants=args.data / folder / "participants.tsv",
+            features="available",
+            head_size="icv",
+            skip_invalid=True,
         )
         cohort = load_cohort(sorted((args.data / folder).glob(tables)), study)
         folds = plan_cross_validation(title, cohort, Evaluation(repeats=repeats)).folds

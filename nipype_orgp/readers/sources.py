@@ -94,5 +94,9 @@ def _owner(path: PathLike) -> PathLike:
     """A stats file stands for the subject whose folder it is in."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A source is a path, or a DataFrame with named columns; got {type(path).__name__}.")
+    if os.fspath(path).lower().endswith((".nii", ".nii.gz", ".mgz", ".dcm")):
+        raise InputError(
+            f"{path} is an image. Measure it first, with `orgp segment`, and name the folder that makes."
+        )
     is_stats = os.fspath(path).endswith(".stats") and read_start(path, 1) == b"#"
     return os.path.dirname(os.path.abspath(path)) if is_stats else path

@@ -3,8 +3,18 @@
 import os
 from pathlib import Path
 
+from ..errors import InputError, hint
+
 
 def model_path(model: str | os.PathLike[str]) -> Path:
     """Return the file of the shipped model of this name, unless the name is that of the user's own file."""
     shipped = {path.stem: path for path in Path(__file__).parent.glob("*.json")}
-    return Path(model) if os.path.isfile(model) else shipped.get(os.fspath(model), Path(model))
+    if os.path.isfile(model):
+        return Path(model)
+    if (
+        (name := os.fspath(model)) not in shipped
+        and (nearest := hint(name, shipped))
+        and not Path(name).suffix
+    ):
+        raise InputError(f"There is no model {name}.{nearest}")
+    return shipped.get(name, Path(model))

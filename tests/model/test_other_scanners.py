@@ -12,7 +12,7 @@ from models import oasis1
 from nipype_orgp import InputError, fit_model, load_model
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.model import model_text
-from tests.cli.support import read, succeed
+from tests.cli.support import read, refuse, succeed
 
 FEATURES, SHEET = simulate_people(400)
 NEW, NEW_SHEET = simulate_people(400, seed=1)
@@ -192,3 +192,14 @@ def test_the_script_builds_the_shipped_model_and_it_passes_its_check(real_data):
         and "P50 AG05681" in json.loads(model_text(shipped))["provenance"]["card"]
     )
     assert 0.7 <= checks.loc["pooled", "adapted"] <= 0.9
+
+
+def test_a_newcomers_slips_are_named(tmp_path):
+    (tmp_path / "t1.nii.gz").write_bytes(b"\x1f\x8b")
+    assert "orgp segment" in refuse("predict", "oasis1", tmp_path / "t1.nii.gz", "-o", tmp_path / "p.tsv")
+    assert "Did you mean 'oasis1'" in refuse("predict", "oasis", tmp_path, "-o", tmp_path / "p.tsv")
+    with pytest.raises(InputError) as error:
+        load_model("oasis1").predict(NEW, NEW_SHEET[:10])
+    assert str(error.value).count("has no row") == 1 and all(
+        name in str(error.value) for name in NEW.index[10:]
+    )
