@@ -27,7 +27,7 @@ from nipype_orgp.evaluation.baselines import ordinal_gp
 from nipype_orgp.evaluation.heldout import Scores
 from nipype_orgp.evaluation.parallel import run_tasks
 from nipype_orgp.evaluation.plans import plan_cross_validation
-from nipype_orgp.evaluation.result import GroundTruth
+from nipype_orgp.evaluation.result import GroundTruth, section
 from nipype_orgp.model import Design
 from nipype_orgp.options import Evaluation, Study
 
@@ -101,7 +101,7 @@ def main():
         for name in list(scores.probabilities)[1:]:
             rows[name] = [
                 "{:.3f} ({:+.3f}, {:+.3f} to {:+.3f})".format(
-                    found["baselines", name, *path].value, *found["baselines", name, "difference", *path]
+                    found[section(name), name, *path].value, *found[section(name), name, "difference", *path]
                 )
                 for path in SHOWN.values()
             ]

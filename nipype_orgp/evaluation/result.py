@@ -40,8 +40,8 @@ class GroundTruth:
         for name, P in scores.probabilities.items():
             if name != ORDINAL:
                 for path, baseline in self._model_metrics(name, stages, P, W).items():
-                    found[_section(name), name, *path] = baseline
-                    found[_section(name), name, "difference", *path] = found[path] - baseline
+                    found[section(name), name, *path] = baseline
+                    found[section(name), name, "difference", *path] = found[path] - baseline
         return found
 
     def estimate(
@@ -72,7 +72,7 @@ class GroundTruth:
         margins = self.difference_margins(counts)
         minimum = {}
         for name, P in scores.probabilities.items():
-            prefix = () if name == ORDINAL else (_section(name), name)
+            prefix = () if name == ORDINAL else (section(name), name)
             for path, interval in score_intervals(stages, P, self.split, counts).items():
                 minimum[*prefix, *path] = interval
                 if margins and (key := (*prefix, "difference", *path)) in values:
@@ -107,7 +107,7 @@ def compute_metrics(
     }
     for name, tables in models.items():
         difference = {"ordinal": tables["ordinal"] and {}}
-        result[_section(name)][name] = {"title": TITLES.get(name), **tables, "difference": difference}
+        result[section(name)][name] = {"title": TITLES.get(name), **tables, "difference": difference}
     insert(result, truth.estimate(scores, refits, groups, rng))
     if clinical := result["clinical"]:
         clinical["p"] = describe.correlation_p(clinical["rho"], clinical["n"])
@@ -121,7 +121,7 @@ def refit_metrics(truth: GroundTruth, refits: Sequence[Scores]) -> dict[str, lis
     return {".".join(path): [one[path][0] for one in found] for path in (found[0] if found else ())}
 
 
-def _section(name: str) -> str:
+def section(name: str) -> str:
     """Where a model other than the ordinal GP goes in metrics.json."""
     return "baselines" if name in TITLES else "added_value"
 
