@@ -1,5 +1,6 @@
 """Fit the ordinal GP, at O(n D^2) a pass in weight space or O(n^3) in function space."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -36,7 +37,7 @@ def solve(
     widths = np.maximum(np.bincount(block), 1)
 
     # Threads cost more than they gain on most of these matrices, and would make results depend on the cores.
-    with _blas().limit(limits=1, user_api="blas"):
+    with _one_thread():
         span = _Span(X, block, widths)
         problem = Problem(span.inputs, stages, n_classes, widths)
         first = starting_point(problem, counts) if start is None else _resume(problem, span, start)
@@ -55,9 +56,15 @@ def solve(
         return DualPosterior(**common, X=X, root_W=H.R, L=H.L)
 
 
+def _one_thread() -> AbstractContextManager[Any]:
+    """Setting a limit costs a twentieth of a small fit, and an evaluation has set it already."""
+    is_set = all(library.num_threads == 1 for library in _blas().lib_controllers)
+    return nullcontext() if is_set else _blas().limit(limits=1)
+
+
 @cache
 def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _resume(problem: Problem, span: "_Span", start: Posterior) -> State:
