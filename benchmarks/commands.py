@@ -52,6 +52,7 @@ PREPARE = (
     "orgp fit features.tsv --participants sheet.csv -o model.json",
     "orgp fit features.tsv --participants sheet.csv --site site -o sites.json",
     "orgp run features.tsv --participants sheet.csv -o results",
+    "orgp evaluate features.tsv --participants sheet.csv --features volumes -o volumes",
 )
 STEPS = """
 from nipype_orgp.options import Evaluation, Study
@@ -90,6 +91,7 @@ def workflow(name: str, inputs: str, **kind: bool) -> Job:
 
 
 RUN = "orgp run subjects --participants sheet.csv -o out/results"
+REVIEWED = "features.tsv --participants sheet.csv --predictors age,sex --by sex,site"
 JOBS = [
     Job("`import click`", "import click", sized=False),
     Job("`import pandas, scipy.special`", "import pandas, scipy.special", sized=False),
@@ -101,13 +103,17 @@ JOBS = [
     Job("`orgp fit`", "orgp fit subjects --participants sheet.csv -o out/model.json", trains=True),
     Job("`orgp predict`", f"orgp predict {MODEL} subjects -o out/predictions.tsv"),
     Job("`orgp predict`, from a table", f"orgp predict {MODEL} features.tsv -o out/predictions.tsv"),
+    Job("`orgp predict oasis1`", "orgp predict oasis1 subjects --participants sheet.csv -o out/scores.tsv"),
     Job("`orgp predict --report`", f"orgp predict {MODEL} subjects --report out -o out/p.tsv", most=6_000),
     Job("`orgp bids group`", "orgp bids bids out group --fs-subjects-dir subjects --model " + MODEL),
     Job("`orgp adapt`", "orgp adapt sites.json subjects --participants new_site.csv -o out/new.json", True),
     Job("`orgp evaluate`", "orgp evaluate subjects --participants sheet.csv -o out", trains=True),
+    Job("`orgp evaluate --predictors --by`", f"orgp evaluate {REVIEWED} -o out", trains=True),
+    Job("`orgp compare`", "orgp compare results volumes", trains=True),
     Job("`orgp maps`", f"orgp maps {MODEL} -o out", sized=False),
     Job("`orgp run`", RUN, trains=True),
     Job("`orgp run`, nothing changed", f"{RUN} --work-dir out/work", trains=True, warm=True),
+    Job("`orgp run --pages`", f"{RUN} --pages", trains=True, most=600),
     Job("the steps of `orgp run`, called directly", STEPS, trains=True),
     interface("ExtractFeatures", "sources='subjects'"),
     interface("LabelVisits", "visits_file='visits.csv'"),
@@ -125,6 +131,8 @@ JOBS = [
     workflow("init_study_wf", "participants_file='sheet.csv'", trains=True),
     Job("`read_features`", "import nipype_orgp as o; o.read_features('subjects')"),
     Job("`OrdinalGP().fit`", FRAME + LABELS + "o.OrdinalGP().fit(X.iloc[:, :57], y)", trains=True),
+    Job("`fit_model`", FRAME + "o.fit_model(X, 'sheet.csv')", trains=True),
+    Job("`evaluate_model`", FRAME + "o.evaluate_model(X, 'sheet.csv')", trains=True),
     Job("`load_model().predict`", FRAME + f"o.load_model('{MODEL}').predict(X)"),
     Job(
         "`plot_weights`", f"import nipype_orgp as o; o.plot_weights('{MODEL}').savefig('w.png')", sized=False
