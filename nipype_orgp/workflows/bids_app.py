@@ -210,7 +210,8 @@ def _checked_model(file: Path, options: Prediction, segmenter: recon.Segmenter) 
         if variable.block in extra:
             extra[variable.block].column(variable.column)
         elif (block := variable.block) not in ("", PREDICTORS):
-            raise InputError(f"{file} needs the table of {block}. Pass --extra {block}=TABLE.")
+            if block not in model.pipeline.stand_ins:
+                raise InputError(f"{file} needs the table of {block}. Pass --extra {block}=TABLE.")
         elif variable.column.casefold() not in (ICV.name, *DESCRIPTORS):  # those come with the scan
             columns.append(variable.column)
     for column in columns:

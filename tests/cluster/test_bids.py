@@ -233,6 +233,17 @@ def test_a_model_with_covariates_takes_them_from_participants_tsv(lab, simulated
     assert "age" in lab.table("sub-02", "excluded")["reason"][0]
 
 
+def test_a_scan_is_scored_without_a_block_that_the_model_can_do_without(lab, simulated):
+    people = read(simulated / "participants.tsv")
+    tau = [200.5 + 37 * row % 90 for row in people.index]
+    people[["participant_id"]].assign(tau=tau).to_csv("csf.csv", index=False)
+    study = [simulated / "subjects", "--participants", simulated / "participants.tsv"]
+    succeeds(orgp("fit", *study, "--extra", "csf=csf.csv", "-o", "model.json"))
+    lab.scan("01")
+    succeeds(lab.bids("participant", "--model", "model.json"))
+    assert "missing-block" in lab.table("sub-01", "predictions")["flags"][0]
+
+
 def test_the_group_level_runs_the_study(lab, no_freesurfer):
     features, sheet = simulate_people(32, seed=1)
     labels = [f"{number:02}" for number in range(32)]

@@ -78,8 +78,8 @@ def test_images_open_with_the_headers_that_viewers_need(folder, weights, kind, c
 
 @pytest.mark.parametrize("stem", ["weights", "pattern", "ranking"])
 def test_figures_come_in_each_format_with_a_caption(folder, weights, stem):
-    png = Image.open(folder / f"{stem}.png")
-    assert png.width == 2160 and png.info["dpi"] == pytest.approx((300, 300), abs=0.01)
+    with Image.open(folder / f"{stem}.png") as png:
+        assert png.width == 2160 and png.info["dpi"] == pytest.approx((300, 300), abs=0.01)
     assert (folder / f"{stem}.pdf").read_bytes().startswith(b"%PDF")
     svg = (folder / f"{stem}.svg").read_text(encoding="utf-8")
     assert "Simulated data" in svg and "<b>" not in svg

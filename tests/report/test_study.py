@@ -187,7 +187,8 @@ def test_a_rerun_is_identical_and_clears_only_its_own_stale_figures(volumes, tmp
     assert not (figures / "pooled_roc.png").exists()
     assert (figures / "mine.png").exists()
     assert (figures / "cross_validation_roc.pdf").read_bytes().startswith(b"%PDF")
-    assert round(Image.open(figures / "cross_validation_roc.png").info["dpi"][0]) == 300
+    with Image.open(figures / "cross_validation_roc.png") as png:
+        assert round(png.info["dpi"][0]) == 300
 
 
 def test_the_tallest_bar_chart_still_fits(volumes, tmp_path):
