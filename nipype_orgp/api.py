@@ -10,7 +10,8 @@ from .cohort import Cohort, Sources, as_list, load_cohort
 from .errors import Exclusion, hint
 from .evaluation import fit_training_set
 from .model import Model
-from .options import Evaluation, Study, TableSource, Training, options_of
+from .options import Evaluation, Study, Training
+from .settings import TableSource, options_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from .api import fit_model
 from .errors import InputError, hint
 from .gp import Array
-from .gp.estimator import OrdinalClassifier
-from .options import Study, Training, options_of
+from .gp.labels import OrdinalClassifier
+from .options import Study, Training
 from .readers.frame import is_mri, with_ids
+from .settings import options_of
 from .tables import id_rank
 
 #: The options that have a meaning where each row of one frame is a person, and its label is given.

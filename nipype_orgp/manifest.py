@@ -8,10 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from .paths import FORMATS
+
 MANIFEST = ".orgp-run.json"
 #: The owner of the files that make up a whole folder of results.
 WHOLE_FOLDER = "."
-FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+FIGURE_SUFFIXES = tuple(f".{name}" for name in FORMATS)
 
 # Most commands of 0.1.0 kept no manifest, so no pattern is ever taken away. A new kind of file needs none.
 _SIGNATURE = re.compile(

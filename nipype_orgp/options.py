@@ -4,154 +4,20 @@ The command line's options, the interfaces' inputs, the functions' keywords and 
 are all derived from the fields below.
 """
 
-import os
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
-from numbers import Integral
-from types import UnionType
-from typing import Any, NamedTuple, Self, get_args, get_origin
+from dataclasses import MISSING, dataclass
 
 from .atlases import MEASURES, atlas_names
-from .errors import InputError, hint, listing
-from .output import PathLike
+from .paths import FORMATS, PathLike
+from .settings import Settings, TableSource, option
 
 FEATURE_SETS = ("paper", "available", "all")
 FAMILIES = {measure.family: name for name, measure in MEASURES.items()}
 SEGMENTERS = ("recon-all", "samseg")
+TIME_UNITS = ("days", "weeks", "months", "years")
 PAPER_CLASSES = ("CTL", "MCI-s", "MCI-c", "AD")
 #: The sheet's columns of times, as `orgp labels` writes them.
 FOLLOW_UP = ("months_followed", "months_to_conversion")
-#: The path of a table. Functions also take a DataFrame in its place.
-TableSource = Any
-
-
-class Option(NamedTuple):
-    help: str
-    metavar: str = ""
-    #: Its flag and its Nipype input, where they are not its name.
-    flag: str = ""
-    trait: str = ""
-    least: float | None = None
-    choices: tuple[str, ...] = ()
-    #: Whether a list is given by repeating the flag, and not with commas.
-    repeat: bool = False
-    #: False if it changes how the work is done, but never its result.
-    affects_result: bool = True
-    # The rest comes from the field.
-    name: str = ""
-    default: Any = None
-    #: "one", "list", "pair", "mapping", or "mapping of lists", of values of type `item`.
-    shape: str = "one"
-    item: Any = str
-
-    @property
-    def is_file(self) -> bool:
-        return self.item in (PathLike, TableSource)
-
-    @property
-    def is_repeated(self) -> bool:
-        return self.repeat or self.shape.startswith("mapping")
-
-    @property
-    def has_default(self) -> bool:
-        """Whether the default is a value of its own, and not the lack of one."""
-        return self.shape == "one" and self.default not in (None, MISSING)
-
-    @property
-    def described(self) -> str:
-        """The help, for the command line."""
-        shown = self.has_default and self.item is not bool
-        return self.help + " Repeatable." * self.is_repeated + (f" Default: {self.default}." if shown else "")
-
-    def convert(self, value: Any) -> Any:
-        """Return `value` in the declared shape and type, or refuse it."""
-        if value is None:
-            return None if self.default is MISSING else self.default
-        if self.shape == "one":
-            return self._item(value)
-        if self.shape.startswith("mapping"):
-            each = self._item if self.shape == "mapping" else self._items
-            return {str(key): each(item) for key, item in dict(value).items()}
-        items = self._items(value)
-        if self.shape == "pair" and len(items) != 2:
-            raise InputError(f"{self.flag} takes two values, {self.metavar}, and got {value!r}.")
-        return items or self.default
-
-    def _items(self, value: Any) -> tuple[Any, ...]:
-        if isinstance(value, str) and self.shape != "pair" and not self.repeat:
-            value = [item.strip() for item in value.split(",")]
-            if not all(value):
-                raise InputError(f"{self.flag} has an empty item. Separate the items with single commas.")
-        return tuple(
-            map(self._item, [value] if isinstance(value, str | os.PathLike | int | float) else value)
-        )
-
-    def _item(self, value: Any) -> Any:
-        if self.is_file:
-            return value
-        try:
-            if self.item is int and not isinstance(value, Integral | str):
-                raise ValueError
-            item = self.item(value)
-        except (TypeError, ValueError):
-            kind = "a whole number" if self.item is int else "a number"
-            raise InputError(f"{self.flag} needs {kind}, and got {value!r}.") from None
-        if self.choices and (item := item.lower()) not in self.choices:
-            raise InputError(
-                f"{self.flag} cannot be {value!r}.{hint(item, self.choices)} Choose from "
-                f"{listing(self.choices)}."
-            )
-        if self.least is not None and not self.least <= item < float("inf"):
-            raise InputError(f"{self.flag} is {value}; it must be {self.least} or more.")
-        return item
-
-
-def option(default: Any, help: str, metavar: str = "", **details: Any) -> Any:
-    """Declare a field. A default of MISSING makes it required; see `Option` for the details."""
-    start = {"default_factory": dict} if default == {} else {"default": default}
-    return field(**start, metadata={"option": Option(help, metavar, default=default, **details)})  # type: ignore
-
-
-def options_of(kind: type) -> dict[str, Option]:
-    """Return the options that a class of `Settings` declares, by name."""
-    return {one.name: _described(one.name, one.type, one.metadata["option"]) for one in fields(kind)}
-
-
-def _described(name: str, annotation: Any, declared: Option) -> Option:
-    if isinstance(annotation, UnionType) or get_args(annotation)[-1:] == (type(None),):
-        annotation = PathLike if os.PathLike[str] in get_args(annotation) else get_args(annotation)[0]
-    shape, item, parts = "one", annotation, get_args(annotation)
-    if get_origin(annotation) is tuple:
-        shape, item = "list" if parts[1] is ... else "pair", parts[0]
-    elif get_origin(annotation) is Mapping:
-        shape, item = ("mapping of lists", str) if get_origin(parts[1]) is tuple else ("mapping", parts[1])
-    flag = declared.flag or f"--{name.replace('_', '-')}"
-    return declared._replace(name=name, shape=shape, item=item, flag=flag, trait=declared.trait or name)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """A group of options, checked and converted whichever way they came in."""
-
-    def __post_init__(self) -> None:
-        for name, declared in options_of(type(self)).items():
-            object.__setattr__(self, name, declared.convert(getattr(self, name)))
-
-    @classmethod
-    def among(cls, given: Mapping[str, Any]) -> Self:
-        """Build the settings from those of `given` that are its options."""
-        return cls(**{name: given[name] for name in options_of(cls) if name in given})
-
-    @property
-    def files(self) -> list[PathLike]:
-        """The input files that the options name."""
-        named: list[Any] = []
-        for name, declared in options_of(type(self)).items():
-            value = getattr(self, name) if declared.is_file else ()
-            named += (
-                value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
-            )
-        return [path for path in named if isinstance(path, str | os.PathLike)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -331,7 +197,7 @@ class Labelling(Rows):
     time_unit: str | None = option(
         None,
         "The unit of a column of times. Default: as its name and values show.",
-        choices=("days", "weeks", "months", "years"),
+        choices=TIME_UNITS,
     )
     diagnosis: tuple[str, ...] = option(
         (), "A column of diagnoses. Default: detected.", "COLUMN", repeat=True
@@ -350,7 +216,7 @@ class Formats(Settings):
         ("png",),
         "Write the figures in this format as well as PNG.",
         flag="--format",
-        choices=("png", "pdf", "svg"),
+        choices=FORMATS,
         repeat=True,
     )
 

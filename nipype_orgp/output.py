@@ -1,4 +1,4 @@
-"""Writing results so that they are all old or all new, and no input or other file of the user's is lost."""
+"""Writing results so that they are all old or all new."""
 
 import fcntl
 import os
@@ -13,20 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import manifest
-from .errors import InputError, listing
+from .errors import InputError
 from .manifest import MANIFEST, Entry
-
-PathLike = str | os.PathLike[str]
-
-EXCLUDED_FILE = "excluded.tsv"
-SUMMARY_FILE, PAGES_FOLDER, PAGES_INDEX = "summary.html", "pages", "index.html"
-EVALUATION_FILES = (
-    "predictions.tsv",
-    "all_predictions.tsv",
-    "fold_weights.tsv",
-    "metrics.json",
-    EXCLUDED_FILE,
-)
+from .paths import PathLike
+from .targets import check_targets, is_one_of
 
 
 @dataclass
@@ -127,7 +117,7 @@ def _plan(stages: list[_Stage]) -> dict[Path, tuple[Path | None, Path]]:
                 (stage.scratch / MANIFEST).write_text(manifest.manifest_text(entries))
                 moves[folder / MANIFEST] = stage.scratch / MANIFEST if entries else None, stage.scratch
         for path in stale:
-            if not _is_one_of(path, stage.inputs):
+            if not is_one_of(path, stage.inputs):
                 moves.setdefault(path, (None, stage.scratch))
         for name, file in files.items():
             if moves.get(folder / name, (None,))[0]:
@@ -253,41 +243,3 @@ def lock_directory(folder: Path) -> Iterator[None]:
 
 def _is_locked(folder: Path) -> bool:
     return any(map(folder.resolve().is_relative_to, _locked.get()))
-
-
-def excluded_path(out: Path) -> Path:
-    """Return where the output file `out` lists the subjects left out: excluded.tsv, unless that is taken."""
-    if out.name.casefold() == EXCLUDED_FILE:
-        raise InputError(f"{out} is where the subjects left out are listed. Give the output another name.")
-    names = [EXCLUDED_FILE, f"{out.stem}_{EXCLUDED_FILE}", f"{out.name}_{EXCLUDED_FILE}"]
-    owners = {name: entry.owner for name, entry in manifest.read_manifest(out.parent).items()}
-    unlisted = out.exists() and out.name not in owners.values()
-    if unlisted and not manifest.is_ours(out.with_name("metrics.json")):
-        owners.setdefault(EXCLUDED_FILE, out.name)  # a list from 0.1.0, and not a study's
-    own = [name for name in names if owners.get(name) == out.name and manifest.is_ours(out.with_name(name))]
-    free = [name for name in names if not os.path.lexists(out.with_name(name))]
-    return out.with_name([*own, *free, names[-1]][0])
-
-
-def check_targets(
-    targets: Iterable[PathLike], inputs: Iterable[PathLike | None] = (), *, overwrite: bool = False
-) -> None:
-    """Refuse to write over a folder, an input under any name or, without `overwrite`, a file not ours."""
-    paths, inputs = list(map(Path, targets)), list(inputs)
-    for target in paths:
-        if target.is_dir():
-            raise InputError(f"The output {target} is a folder. Name a file, or move the folder.")
-        if target.exists() and not target.is_file():
-            raise InputError(f"The output {target} is a device or a pipe. Name an ordinary file.")
-        if _is_one_of(target, inputs):
-            raise InputError(f"The output {target} would overwrite an input. Write it somewhere else.")
-    blocking = [parent for parent in {target.parent for target in paths} if parent.is_file()]
-    if not overwrite and (theirs := [*blocking, *manifest.foreign(paths)]):
-        raise InputError(
-            f"The results would replace {listing(theirs, 4)}, which orgp did not write. Nothing was changed. "
-            "Move what is yours, or choose another folder."
-        )
-
-
-def _is_one_of(path: Path, inputs: Iterable[PathLike | None]) -> bool:
-    return path.exists() and any(one and os.path.isfile(one) and path.samefile(one) for one in inputs)

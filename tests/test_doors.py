@@ -27,7 +27,8 @@ from nipype_orgp.cohort import study_cohort
 from nipype_orgp.demo import simulate_people, write_subject
 from nipype_orgp.evaluation import heldout, saved_model
 from nipype_orgp.model import model_text
-from nipype_orgp.options import PAPER_CLASSES, options_of
+from nipype_orgp.options import PAPER_CLASSES
+from nipype_orgp.settings import options_of
 from tests.cli.support import read, succeed
 
 FEATURES, SHEET = simulate_people(80)

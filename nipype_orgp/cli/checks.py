@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..output import EXCLUDED_FILE, PathLike, check_targets, excluded_path
+from ..paths import EXCLUDED_FILE, PathLike
+from ..targets import check_targets, excluded_path
 
 
 def check_file(out: Path, inputs: Iterable[PathLike | None], *, with_excluded: bool = False) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from ..errors import Exclusion
-from ..options import Dataset, Evaluation, Prediction, QuickSegmentation, Segmentation, Study, options_of
+from ..options import Dataset, Evaluation, Prediction, QuickSegmentation, Segmentation, Study
+from ..settings import options_of
 from . import options
 from .checks import check_folder
 from .results import show_results

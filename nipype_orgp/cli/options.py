@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from ..options import Option, Settings, options_of
+from ..settings import Option, Settings, options_of
 from ..shipped import model_path
 
 Command = Callable[..., Any]

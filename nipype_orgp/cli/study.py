@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..options import Drawing, Evaluation, Reporting, Study, Training
-from ..output import PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE
+from ..paths import PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE
 from . import options
 from .checks import check_folder
 from .results import show_results

@@ -9,12 +9,11 @@ import pandas as pd
 
 from ..errors import Exclusion, InputError, listing
 from ..freesurfer import split_visits
-from ..options import PAPER_CLASSES
+from ..options import PAPER_CLASSES, TIME_UNITS
 from ..tables import Table, id_key, id_rank, is_counter, name_key
 from .baseline_covariates import baseline_columns, horizon_columns
 from .diagnoses import BASELINE_COLUMNS, NAMES, diagnosis_columns, has_other_cause, read_diagnoses
 from .groups import AD, OTHER, assign_groups
-from .time_units import TIME_UNITS
 from .timeline import AT_SCREENING, visit_months
 from .values import each, spelling_key
 

@@ -6,10 +6,10 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..freesurfer import session_months
+from ..options import TIME_UNITS
 from ..tables import Table, name_key
 from .values import measurements
 
-TIME_UNITS = ("days", "weeks", "months", "years")
 _IN_HEADING = {"months": "month", "days": "day|naccfdys|^mrdelay$", "weeks": "week|wks", "years": "year|yrs"}
 #: The usual time between visits, in that unit, that no other unit could account for.
 _TELLING_GAPS = {"months": (5, 24.5), "days": (150, 2000)}

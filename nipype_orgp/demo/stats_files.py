@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..atlases import ASEG, load_atlas
-from ..output import PathLike
+from ..paths import PathLike
 from .anatomy import MIDLINE, PAIRED, THICKNESS, TYPICAL_ICV
 
 NOTICE = "Simulated by nipype-orgp. This is not a real person."

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..output import PathLike, staged
+from ..output import staged
+from ..paths import PathLike
 from .anatomy import TYPICAL_ICV
 from .people import COHORTS, simulate_groups
 from .stats_files import write_subject

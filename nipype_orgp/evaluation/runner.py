@@ -1,10 +1,7 @@
 """Run each design of an evaluation, and assemble the results."""
 
 import logging
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,23 +11,17 @@ from .. import __version__
 from ..cohort import Cohort, read_follow_up
 from ..errors import Exclusion, InputError
 from ..limits import check_limit
-from ..model import Design, Layout, Model
+from ..model import Model
 from ..options import FOLLOW_UP, Evaluation
-from . import describe, intervals
-from .added_value import reduced_models
+from . import describe
 from .baselines import hippocampus_columns
-from .conversion import conversion_metrics, scores_at_risk
 from .describe import Json
-from .heldout import FoldResult, Scores, Task, run_fold
-from .parallel import run_tasks
-from .permutation import permutation_test
-from .plans import Plan, plan_cross_validation, plan_independent, validate_test_cohort
+from .design_run import run_design
+from .plans import plan_cross_validation, plan_independent, validate_test_cohort
 from .regions import region_metrics
-from .result import GroundTruth, compute_metrics, refit_metrics
 from .saved_model import fit_training_set
 from .selection import clinical_values, training_rows
-from .subgroups import metrics_of, subgroup_metrics, subgroups_of
-from .trajectories import trajectory_metrics, trajectory_table
+from .subgroups import subgroups_of
 
 log = logging.getLogger(__name__)
 
@@ -48,14 +39,6 @@ class Results(NamedTuple):
     excluded: list[Exclusion]
     #: None if nobody has repeated scans.
     trajectories: pd.DataFrame | None = None
-
-
-class _Run(NamedTuple):
-    result: Json
-    predictions: pd.DataFrame
-    fold_weights: pd.DataFrame
-    trajectories: pd.DataFrame | None
-    notes: list[str]
 
 
 def evaluate(
@@ -91,7 +74,7 @@ def evaluate(
             "independent",
             replace(plan_independent(title, cohort, training, evaluation), model=model),
         )
-    runs = {design: _run(plan, split, evaluation, evaluation.permutations)}
+    runs = {design: run_design(plan, split, evaluation, evaluation.permutations)}
     if evaluation.test is not None:
         for name, title, people in [
             ("cross_validation", "Cross-validation, training cohort", cohort.take(training)),
@@ -99,7 +82,7 @@ def evaluate(
         ]:
             try:
                 plan = plan_cross_validation(title, people, evaluation)
-                runs[name] = _run(plan, split, evaluation, 0)
+                runs[name] = run_design(plan, split, evaluation, 0)
             except InputError as error:
                 notes.append(f"{title}: not run. {error}")
     runs = dict(sorted(runs.items()))  # which is the paper's order
@@ -144,132 +127,6 @@ def _split(cohort: Cohort, name: str | None) -> int:
             f"Choose from {', '.join(cohort.classes[1:])}."
         )
     return split
-
-
-def _run(plan: Plan, split: int, evaluation: Evaluation, permutations: int) -> _Run:
-    cohort, scheme = plan.cohort, plan.scheme
-    design = Design.of(cohort)
-    work = partial(run_fold, cohort, evaluation.seed, model=plan.model, horizons=evaluation.horizons)
-    two_folds = _refit_in_two_folds(plan, work, evaluation) if design.is_large else []
-    n_refits = intervals.REFITS if scheme.test is None and not two_folds else 0
-    tasks = [
-        Task(fold, repeat, number, n_refits if repeat == 1 else 0)
-        for repeat, folds in enumerate(plan.repeats, 1)
-        for number, fold in enumerate(folds, 1)
-        if len(fold.test)
-    ]
-    fold_results = run_tasks(work, tasks, plan.title, evaluation.nprocs)
-
-    clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
-    times = read_follow_up(cohort)
-    known = {
-        "clinical": clinical,
-        "months_at_risk": times and times.months,
-        "converted": times and np.where(times.at_risk, times.converted, np.nan),
-        "cluster": plan.resampled,
-    }
-    predictions = pd.concat(
-        done.predictions.assign(
-            label=cohort.labels[task.fold.test],
-            fold=task.number,
-            repeat=task.repeat,
-            **{name: values[task.fold.test] for name, values in known.items() if values is not None},
-        )
-        for task, done in zip(tasks, fold_results, strict=True)
-    ).sort_values(["repeat", "participant_id"], ignore_index=True)
-    index = pd.MultiIndex.from_tuples(
-        [(task.repeat, task.number) for task in tasks], names=["repeat", "fold"]
-    )
-    weights = pd.DataFrame([done.weights for done in fold_results], index=index).reset_index()
-
-    scores = Scores.join([done.scores for done in fold_results], cohort.stages)
-    reruns = list(zip(*(done.refits for done in two_folds or fold_results if done.refits), strict=True))
-    refits = [Scores.join(folds, cohort.stages) for folds in reruns]
-    resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
-    truth = GroundTruth(cohort.classes, split, cohort.stages, clinical)
-    trajectories = trajectory_table(cohort, [done.repeated for done in fold_results])
-    by = subgroups_of(cohort, evaluation)
-    result: Json = {
-        "title": plan.title,
-        "folds": scheme.n_folds,
-        "repeats": len(plan.repeats),
-        "interval_method": intervals.method(refitted=bool(refits), grouped=scheme.groups is not None),
-        **compute_metrics(truth, scores, refits, plan.resampled, np.random.default_rng(resampling)),
-        "ranges": describe.range_coverage(predictions, cohort.classes),
-        **describe.score_groups(predictions, cohort.classes),
-        "sites": {
-            "adapted": plan.adapted,
-            "unadapted": plan.unadapted,
-            **_apart(plan, truth, scores, refits, evaluation.seed),
-        },
-        "permutation": None,
-        "subgroups": subgroup_metrics(by, truth, scores, refits, plan.resampled, evaluation.seed),
-        "refits": refit_metrics(truth, refits),
-        "conversion": None,
-        "trajectories": trajectory_metrics(trajectories, cohort),
-    }
-    reduced = reduced_models(Layout(cohort.feature_types))
-    for name, one in reduced.items():
-        result["added_value"][name] |= {"title": one.title, "blocks": one.blocks}
-    if times is not None:
-        at_risk, rescored, withheld = scores_at_risk(fold_results, reruns, times)
-        result["conversion"], result["refits"]["conversion.c_index"] = conversion_metrics(
-            times,
-            sorted(set(evaluation.horizons)),
-            at_risk,
-            rescored,
-            groups=plan.resampled,
-            titles={name: one.title for name, one in reduced.items()},
-            withheld=withheld,
-            rng=np.random.default_rng(resampling),
-        )
-    if result["clinical"]:
-        result["clinical"]["column"] = evaluation.clinical
-    if permutations and result["n"]:
-        result["permutation"] = {"within": cohort.site} | permutation_test(
-            design,
-            scheme,
-            result["ordinal"]["balanced_accuracy"],
-            count=permutations,
-            repeats=len(plan.repeats),
-            seed=shuffling,
-            nprocs=evaluation.nprocs,
-        )
-
-    notes = list(plan.notes())
-    if absent := [name for name, count in result["counts"].items() if not count]:
-        notes.append(
-            f"Nobody of class {', '.join(absent)} was tested, so the metrics cover the other classes."
-        )
-    if no_signal := sum(not done.has_signal for done in fold_results):
-        notes.append(f"{no_signal} of {len(fold_results)} fits found no signal in the features.")
-    return _Run(result, predictions, weights, trajectories, notes)
-
-
-def _refit_in_two_folds(
-    plan: Plan, work: Callable[[Task], FoldResult], evaluation: Evaluation
-) -> list[FoldResult]:
-    """Rerun a large sample at a ninth of the cost, if two stratified folds can stand in for the plan's.
-
-    Between them, the two folds of a rerun still learn from the whole of its half.
-    """
-    if plan.scheme.test is None and plan.scheme.groups is None:
-        rng = np.random.default_rng([evaluation.seed, 4])
-        folds = replace(plan.scheme, n_folds=2).draw(plan.cohort.stages, rng)
-        tasks = [Task(fold, 1, number, intervals.REFITS) for number, fold in enumerate(folds, 1)]
-        with suppress(InputError):  # half of the people may be too few for some site or block
-            return run_tasks(work, tasks, "Refitting on halves", evaluation.nprocs)
-    return []
-
-
-def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores], seed: int) -> Json:
-    """The metrics of the people at unadapted sites alone, and of everyone else."""
-    unadapted = np.isin(np.arange(len(truth.stages)), np.concatenate([fold.unadapted for fold in plan.folds]))
-    results: Json = {"unadapted_only": None, "others_only": None}
-    for name, members in zip(results, (unadapted, ~unadapted), strict=True):
-        if unadapted.any() and members[scores.people].any():
-            results[name] = metrics_of(members, truth, scores, refits, plan.resampled, seed)
-    return results
 
 
 def _settings(cohort: Cohort, evaluation: Evaluation, split: int) -> Json:

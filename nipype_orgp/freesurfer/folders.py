@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import limits
 from ..errors import InputError, listing
-from ..output import PathLike
+from ..paths import PathLike
 from .scan_folder import SAMSEG_FILES, STATS_NAMES, files_of, list_folder
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
-from ..output import PathLike
+from ..paths import PathLike
 
 State = Literal["finished", "failed", "running", "incomplete", "stats-only", "absent"]
 

@@ -26,7 +26,7 @@ from nipype.interfaces.base.traits_extension import BasePath
 import nipype_orgp
 
 from ..errors import InputError, portable
-from ..output import PathLike
+from ..paths import PathLike
 from .digests import digest, files_under, paths_in
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..limits import TABLE_BYTES
-from ..output import PathLike
+from ..paths import PathLike
 
 
 def digest(files: Iterable[PathLike]) -> str:

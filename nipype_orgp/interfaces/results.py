@@ -7,7 +7,7 @@ from typing import Any
 from nipype.interfaces.base import Directory, File, InputMultiObject, TraitedSpec
 
 from ..options import Drawing, Evaluation, Study
-from ..output import SUMMARY_FILE
+from ..paths import SUMMARY_FILE
 from . import specs
 from .base import InputFile, InputFolder, InputPath, Step
 from .digests import paths_in

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from nipype.interfaces.base import InputMultiObject, traits
 
 from .. import options
-from ..options import Option, Settings, options_of
-from ..output import excluded_path
+from ..settings import Option, Settings, options_of
 from ..shipped import model_path
+from ..targets import excluded_path
 from .base import ContentInputs, InputFile, InputPath
 
 S = TypeVar("S", bound=Settings)

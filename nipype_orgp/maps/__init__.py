@@ -2,7 +2,5 @@
 
 import lazy_loader
 
-FORMATS = ("png", "pdf", "svg")
-
 # Loaded on first use: Matplotlib and Nilearn each take a second to import.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

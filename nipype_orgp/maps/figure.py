@@ -8,7 +8,7 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
 
 from ..errors import InputError, listing
-from ..output import PathLike
+from ..paths import PathLike
 from .canvas import DPI, HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, number, shorten, text_width
 from .palette import INK, MUTED, WALL, colours
 from .picture import Picture, hatching, stipple

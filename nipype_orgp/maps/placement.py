@@ -8,7 +8,7 @@ import numpy as np
 
 from ..atlases import ASEG, MEASURES, Atlas, Feature, cortical_atlases, load_atlas
 from ..errors import InputError
-from ..output import PathLike
+from ..paths import PathLike
 from ..tables import name_key
 from .surface import Hemisphere, load_hemisphere, read_hemisphere
 from .tile import Parcel

@@ -15,7 +15,7 @@ from nilearn.surface import InMemoryMesh, SurfaceImage
 from numpy.typing import NDArray
 
 from ..errors import InputError, listing
-from ..output import PathLike
+from ..paths import PathLike
 from .placement import USUAL, Owners, Placement
 from .surface import SIDES
 from .tile import Parcel

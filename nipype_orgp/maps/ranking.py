@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure, SubFigure
 
-from ..output import PathLike
+from ..paths import PathLike
 from .canvas import HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, shorten, text_width
 from .palette import INK, MUTED, colours
 from .placement import largest

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..atlases import Atlas
 from ..atlases.atlas import DATA
 from ..errors import InputError
-from ..output import PathLike
+from ..paths import PathLike
 from .region_names import cortical_region
 from .tile import Parcel
 

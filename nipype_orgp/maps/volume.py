@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..atlases import ASEG, Atlas, cortical_atlases, load_atlas
 from ..atlases.atlas import DATA
 from ..errors import InputError
-from ..output import PathLike
+from ..paths import PathLike
 from .tile import Parcel
 
 

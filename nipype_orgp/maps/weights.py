@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..atlases import FRACTION, Feature
 from ..errors import InputError, listing
-from ..output import PathLike
+from ..paths import PathLike
 from .placement import Placement
 from .region_names import match_name
 

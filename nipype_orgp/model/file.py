@@ -14,7 +14,8 @@ from ..atlases import Feature
 from ..cohort import Variable
 from ..errors import InputError, listing
 from ..gp import CompactPosterior, ExactPosterior
-from ..output import PathLike, staged_file
+from ..output import staged_file
+from ..paths import PathLike
 from ..shipped import model_path
 from .covariates import Controls
 from .design import Layout

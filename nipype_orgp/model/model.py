@@ -28,8 +28,9 @@ from ..cohort import (
 from ..errors import InputError, listing
 from ..features import add_flags, has_flag, note_flags
 from ..gp import Array
-from ..options import Sheets, TableSource
-from ..output import PathLike
+from ..options import Sheets
+from ..paths import PathLike
+from ..settings import TableSource
 from .adaptation import adapt_cohort, adaptation_of
 from .design import Design, Layout
 from .pipeline import Pipeline

@@ -17,7 +17,7 @@ import pandas as pd
 from ..errors import InputError, listing
 from ..freesurfer.folders import require_subjects
 from ..freesurfer.scan_folder import read_start
-from ..output import PathLike
+from ..paths import PathLike
 from ..tables import read_table
 from . import features_file, plain_table
 from .columns import expect_columns

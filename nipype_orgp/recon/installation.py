@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError, listing
 from ..freesurfer.scan_folder import read_start
-from ..output import PathLike
+from ..paths import PathLike
 
 BUILT_IN = "use the built-in reader (leave out --extractor freesurfer), which needs no FreeSurfer"
 SET_UP = "Set FreeSurfer up (source $FREESURFER_HOME/SetUpFreeSurfer.sh, or load its module)"

@@ -11,8 +11,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from ..errors import InputError, listing
-from ..maps import FORMATS
 from ..maps.canvas import save_figure
+from ..paths import FORMATS
 from . import figures, forest_plots, time_figures
 from .colours import INK, MUTED
 from .contrasts import distinct_contrasts

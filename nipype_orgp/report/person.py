@@ -16,7 +16,7 @@ from ..errors import listing
 from ..maps.captions import head_size_phrase
 from ..model import FLAGS, WITHHELD, Model
 from ..model.covariates import MIN_CONTROLS
-from ..output import PAGES_INDEX, PathLike
+from ..paths import PAGES_INDEX, PathLike
 from ..progress import track
 from ..recon.preview import Preview
 from .axis import Axis

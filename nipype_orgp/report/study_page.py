@@ -15,7 +15,7 @@ from ..limits import FEWEST_PEOPLE
 from ..maps.weights import SIGNIFICANT, Weights
 from ..model import FLAGS, Model
 from ..options import Evaluation
-from ..output import PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE
+from ..paths import PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE
 from . import contrasts, figures, findings, gallery, sample, sharing
 from .colours import UNTRAINED, class_colours
 from .everyone import everyone

@@ -11,7 +11,7 @@ from ..errors import InputError, listing, refuse_unusable
 from ..model import MIN_CONTROLS, Model, adapt_cohort, load_model, model_text
 from ..model.sites import too_few_controls
 from ..options import Adaptation
-from ..output import PathLike
+from ..paths import PathLike
 from ..shipped import model_path
 from ..tables import Table
 from .outputs import staged_with_excluded

@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..evaluation.comparison import Evaluated, compare
-from ..output import PathLike, staged_file
+from ..output import staged_file
+from ..paths import PathLike
 from ..tables import read_table
 from .metrics_file import read_metrics
 

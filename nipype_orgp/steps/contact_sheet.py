@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..freesurfer.folders import scan_name, subject_folders
 from ..freesurfer.sessions import ScanName
 from ..options import Selection
-from ..output import PathLike
+from ..paths import PathLike
 from ..readers.stats_files import name_folders
 from ..recon.preview import image_files
 

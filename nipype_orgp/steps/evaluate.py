@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ..evaluation import Results, evaluate
 from ..options import Evaluation, Study
-from ..output import EVALUATION_FILES, EXCLUDED_FILE, PathLike, check_targets, staged
+from ..output import staged
+from ..paths import EVALUATION_FILES, EXCLUDED_FILE, PathLike
 from ..tables import write_excluded, write_table
+from ..targets import check_targets
 from .outputs import note_excluded
 from .reading import read_study
 

@@ -9,7 +9,7 @@ from ..cohort import read_scans
 from ..features import note_flags
 from ..freesurfer import source_files
 from ..options import Selection
-from ..output import PathLike
+from ..paths import PathLike
 from ..tables import write_table
 from .outputs import staged_with_excluded
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..evaluation import fit_training_set
 from ..model import model_text
 from ..options import Study, Training
-from ..output import PathLike
+from ..paths import PathLike
 from .outputs import staged_with_excluded
 from .reading import read_study
 

@@ -14,7 +14,7 @@ from ..evaluation.heldout import fold_model
 from ..evaluation.plans import plan_cross_validation, plan_independent
 from ..model import Model
 from ..options import Evaluation
-from ..output import PathLike
+from ..paths import PathLike
 from ..progress import track
 from ..recon import load_preview
 from ..report.person import HeldOut, visits_by_person, write_personal_pages

@@ -5,8 +5,9 @@ from typing import Any
 
 from ..cohort import label_visits
 from ..errors import refuse_unusable
-from ..options import Labelling, Rows, options_of
-from ..output import PathLike
+from ..options import Labelling, Rows
+from ..paths import PathLike
+from ..settings import options_of
 from ..tables import read_table, write_table
 from .outputs import staged_with_excluded
 

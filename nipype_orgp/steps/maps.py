@@ -14,14 +14,15 @@ import pandas as pd
 from ..atlases import MEASURES
 from ..errors import InputError, listing
 from ..manifest import is_ours
-from ..maps import FORMATS, Placement, plot_ranking, plot_weights
+from ..maps import Placement, plot_ranking, plot_weights
 from ..maps.canvas import save_figure
 from ..maps.captions import captions
 from ..maps.nilearn_plots import draw_glass_brain
 from ..maps.placement import USUAL
 from ..maps.projection import gifti, in_volume, surface_images, volume_images
 from ..maps.weights import KINDS, Weights, as_weights
-from ..output import PathLike, staged
+from ..output import staged
+from ..paths import FORMATS, PathLike
 from ..tables import write_table
 from .metrics_file import read_metrics
 from .outputs import check_maps

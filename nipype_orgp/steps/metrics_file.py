@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..output import PathLike
+from ..paths import PathLike
 
 
 def read_metrics(path: PathLike) -> dict[str, Any]:

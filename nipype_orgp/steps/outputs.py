@@ -9,20 +9,10 @@ from pathlib import Path
 from ..atlases import MEASURES
 from ..errors import Exclusion
 from ..manifest import foreign
-from ..output import (
-    EVALUATION_FILES,
-    EXCLUDED_FILE,
-    PAGES_FOLDER,
-    PAGES_INDEX,
-    SUMMARY_FILE,
-    PathLike,
-    check_targets,
-    excluded_path,
-    staged,
-    staged_file,
-    transaction,
-)
+from ..output import staged, staged_file, transaction
+from ..paths import EVALUATION_FILES, EXCLUDED_FILE, PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE, PathLike
 from ..tables import write_excluded
+from ..targets import check_targets, excluded_path
 
 logger = logging.getLogger(__name__)
 

@@ -13,9 +13,11 @@ from ..cohort import Cohort, read_sheets
 from ..cohort.study_cohort import says_simulated
 from ..model import Model, load_model
 from ..options import Prediction
-from ..output import PathLike, check_targets, staged
+from ..output import staged
+from ..paths import PathLike
 from ..shipped import model_path
 from ..tables import Table, read_excluded, write_table
+from ..targets import check_targets
 from .contact_sheet import CONTACT_SHEET, scan_folders, scan_names, write_contact_sheet
 from .outputs import staged_with_excluded
 

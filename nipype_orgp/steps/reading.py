@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..cohort import Cohort, load_study
 from ..options import Study, Training
-from ..output import PathLike
+from ..paths import PathLike
 from ..tables import read_excluded
 
 

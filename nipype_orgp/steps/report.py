@@ -12,7 +12,8 @@ from ..errors import InputError, listing
 from ..maps.weights import Weights, as_weights
 from ..model import Model, load_model
 from ..options import Evaluation
-from ..output import PAGES_FOLDER, PathLike, staged
+from ..output import staged
+from ..paths import PAGES_FOLDER, PathLike
 from ..report import gallery
 from ..report.everyone import held_out_rows
 from ..report.page_names import page_names

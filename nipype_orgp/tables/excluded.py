@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import Exclusion
-from ..output import PathLike
+from ..paths import PathLike
 from .loading import read_table
 from .writing import write_table
 

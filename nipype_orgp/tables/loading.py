@@ -8,7 +8,7 @@ import pandas as pd
 
 from .. import limits
 from ..errors import InputError
-from ..output import PathLike
+from ..paths import PathLike
 from .layout import find_table
 from .names import id_rank
 from .numbers import decimal_marks, looks_numeric

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..output import PathLike
+from ..paths import PathLike
 
 # A leading apostrophe makes a cell text. Text that already looks guarded gets one more, so that
 # taking one off always undoes it.

@@ -16,13 +16,15 @@ from ..cohort import PREDICTORS, Cohort, read_scans, read_sheets
 from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..model import Model, load_model
 from ..options import FAMILIES, Dataset, Evaluation, Prediction, Segmentation, Study
-from ..output import EXCLUDED_FILE, check_targets, staged
+from ..output import staged
+from ..paths import EXCLUDED_FILE
 from ..progress import track
 from ..readers import DESCRIPTORS
 from ..steps.contact_sheet import CONTACT_SHEET, scan_folders, write_contact_sheet
 from ..steps.outputs import check_study
 from ..steps.predict import Scored, predict_scans
 from ..tables import match_ids, read_table, write_excluded, write_table
+from ..targets import check_targets
 from .participant_files import PREVIEWS, draw_pages, listed_scans, result_files, write_people
 from .publish import publish
 from .segment import Running, run_jobs

@@ -5,7 +5,8 @@ from typing import Any
 from nipype import IdentityInterface, Node, Workflow
 
 from ..interfaces.model import ORGPPredict
-from ..options import Prediction, options_of
+from ..options import Prediction
+from ..settings import options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = (

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..errors import listing
 from ..manifest import WHOLE_FOLDER, read_manifest, sha256
-from ..output import PathLike, staged
+from ..output import staged
+from ..paths import PathLike
 
 logger = logging.getLogger(__name__)
 

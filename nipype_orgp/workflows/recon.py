@@ -9,9 +9,10 @@ from typing import Any
 from nipype import IdentityInterface, Merge, Node, Workflow
 
 from ..errors import InputError
-from ..options import Selection, options_of
+from ..options import Selection
 from ..recon import SAMSEG, assess, choose_segmenter
 from ..recon.recon_flags import split_flags
+from ..settings import options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = ("t1_files", "subjects_dir", "license_file")

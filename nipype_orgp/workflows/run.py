@@ -7,7 +7,7 @@ from typing import Any
 from ..interfaces.digests import files_under, paths_in
 from ..interfaces.specs import inputs_of
 from ..options import Evaluation, Study
-from ..output import PathLike
+from ..paths import PathLike
 from ..steps.outputs import check_study
 from .publish import publish
 from .running import run_workflow

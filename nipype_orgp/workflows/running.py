@@ -13,7 +13,7 @@ from nipype import MapNode, Node, Workflow
 from nipype.pipeline import plugins
 
 from ..errors import InputError, NodeError, hint
-from ..output import PathLike
+from ..paths import PathLike
 
 logger = logging.getLogger(__name__)
 

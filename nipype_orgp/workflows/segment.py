@@ -10,11 +10,12 @@ from typing import Any
 from .. import recon
 from ..errors import Exclusion, InputError, listing, refuse_unusable
 from ..options import QuickSegmentation, Segmentation
-from ..output import EXCLUDED_FILE, check_targets
+from ..paths import EXCLUDED_FILE
 from ..recon import Job, Status
 from ..recon.naming import name_images
 from ..steps.contact_sheet import CONTACT_SHEET, scan_folders, write_contact_sheet
 from ..tables import write_excluded
+from ..targets import check_targets
 from .publish import publish
 from .workspace import work_folder
 

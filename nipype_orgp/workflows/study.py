@@ -6,7 +6,8 @@ from nipype import IdentityInterface, Node, Workflow
 
 from ..interfaces.results import WeightMaps
 from ..interfaces.study_nodes import EvaluateCohort, FitCohort, ReadCohort, ReportCohort
-from ..options import Drawing, Evaluation, Reporting, Selection, Study, options_of
+from ..options import Drawing, Evaluation, Reporting, Selection, Study
+from ..settings import options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = (

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import InputError
-from ..output import PathLike
+from ..paths import PathLike
 
 
 @contextmanager

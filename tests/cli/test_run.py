@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nipype_orgp.output import EVALUATION_FILES
+from nipype_orgp.paths import EVALUATION_FILES
 from nipype_orgp.workflows.run import work_folder
 from tests.cli.support import contents, read, refuse, shrink_hippocampus, start, succeed, wait_until
 
