@@ -1,7 +1,11 @@
 from .api import evaluate_model as evaluate_model, fit_model as fit_model
 from .classifier import StagingClassifier as StagingClassifier
 from .cohort import read_features as read_features
-from .errors import InputError as InputError
+from .errors import (
+    ClassOrderWarning as ClassOrderWarning,
+    InputError as InputError,
+    NoSignalWarning as NoSignalWarning,
+)
 from .gp.estimator import OrdinalGP as OrdinalGP
 from .maps import plot_weights as plot_weights
 from .model import load_model as load_model

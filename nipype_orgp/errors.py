@@ -13,6 +13,14 @@ class NodeError(RuntimeError):
     """A node of a workflow failed for some reason other than its input."""
 
 
+class NoSignalWarning(UserWarning):
+    """The features explain the labels no better than chance would."""
+
+
+class ClassOrderWarning(UserWarning):
+    """The features fit another order of the classes plainly better than the one given."""
+
+
 def portable(error: BaseException) -> BaseException:
     """Return `error` as an exception that can be pickled, and so raised in another process."""
     for kind in (InputError, KeyboardInterrupt, MemoryError):
@@ -58,6 +66,12 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     """Join the first few names for a message: 'a, b, c and 4 more'."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def series(items: Iterable[object], last: str = "and") -> str:
+    """'a, b and c'."""
+    texts = [str(item) for item in items]
+    return f"{', '.join(texts[:-1])} {last} {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
 def hint(typed: str, known: Iterable[str]) -> str:

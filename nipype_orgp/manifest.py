@@ -71,11 +71,14 @@ def manifest_text(entries: dict[str, Entry]) -> str:
     return json.dumps(listed, indent=1) + "\n"
 
 
-def sha256(file: Path) -> str:
-    if not file.is_file():
-        return ""
+def checksum(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def sha256(file: Path) -> str:
+    """Return the `checksum`, or "" if there is no such file."""
+    return checksum(file) if file.is_file() else ""
 
 
 def has_signature(file: Path) -> bool:

@@ -156,7 +156,9 @@ def _input(name, trait):
 def python():
     yield "# Python functions and classes"
     yield "[Python](../python.md) has examples. `**options` are [shared options](options.md), as keywords."
-    names = sorted(nipype_orgp.__all__, key=lambda name: (name[0].isupper(), name == "InputError", name))
+    names = sorted(
+        nipype_orgp.__all__, key=lambda name: (name[0].isupper(), name.endswith(("Error", "Warning")), name)
+    )
     for heading, paths in {"In `nipype_orgp`": names, **PYTHON}.items():
         yield f"## {heading}"
         for path in paths:

@@ -1,16 +1,16 @@
 """Refusing an output that cannot be written, before the work that would fill it."""
 
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
 from ..paths import EXCLUDED_FILE, PathLike
-from ..targets import check_targets, excluded_path
 
 
 def check_file(out: Path, inputs: Iterable[PathLike | None], *, with_excluded: bool = False) -> None:
     """Refuse the output file `out`, and the list of exclusions if one goes beside it."""
+    from ..targets import check_targets, excluded_path
+
     paths = [Path(path) for path in inputs if path is not None]
     check_targets([out, *[out.parent / EXCLUDED_FILE] * with_excluded], paths, overwrite=True)
     check_folder(out.parent)
@@ -27,6 +27,8 @@ def check_file(out: Path, inputs: Iterable[PathLike | None], *, with_excluded: b
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder that cannot be made or written to. Each step checks the names that it writes there."""
+    import tempfile
+
     try:
         nearest = next(one for one in (folder, *folder.absolute().parents) if one.exists())
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:

@@ -12,11 +12,10 @@ from .checks import check_folder
 
 def show_results(folder: Path) -> None:
     """Print the table of results of the evaluation in `folder`."""
-    import json
-
     from ..evaluation import summary
+    from ..steps.metrics_file import read_metrics
 
-    click.echo(summary(json.loads((folder / "metrics.json").read_bytes())))
+    click.echo(summary(read_metrics(folder / "metrics.json")))
 
 
 @click.command(short_help="Measure the model on held-out people.")

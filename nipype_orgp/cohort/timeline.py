@@ -70,7 +70,7 @@ def visit_months(table: Table, person: pd.Series, time: str | None, unit: str | 
         months = months.fillna(numbers.where(is_visit))
         sources.append(f"{elapsed!r} in {unit}")
     if dated and (is_visit & months.isna()).any():
-        clock = ((table.dates(dated) - pd.Timestamp(2000, 1, 1)) / _MONTH).where(is_visit)
+        clock = _in_months(table.dates(dated)).where(is_visit)
         anchors = (clock - months).dropna()
         nearest_first = months[anchors.index].abs().sort_values(kind="stable").index
         origin = anchors[nearest_first].groupby(person).first().reindex(person).set_axis(person.index)
@@ -84,6 +84,10 @@ def visit_months(table: Table, person: pd.Series, time: str | None, unit: str | 
             "of months since baseline or of dates with --time."
         )
     return Timing(months, scheduled, is_visit, sources)
+
+
+def _in_months(dates: pd.Series) -> pd.Series:
+    return (dates - pd.Timestamp(2000, 1, 1)) / _MONTH
 
 
 def _visit_codes(table: Table, column: str, person: pd.Series) -> pd.Series:
@@ -143,25 +147,22 @@ def visit_years(table: pd.DataFrame, participants: Table | None = None) -> pd.Se
 def _clocks(scans: pd.DataFrame, visits: pd.DataFrame, sheet: Table | None) -> Iterator[pd.Series]:
     """Yield ways to time the scans, in months from any origin, the most exact first."""
 
-    def clock(dates: pd.Series) -> pd.Series:
-        return (dates - pd.Timestamp(2000, 1, 1)) / _MONTH
-
     def per_scan(values: pd.Series) -> pd.Series:
         return values.reset_index(drop=True).reindex(rows).reset_index(drop=True)
 
-    yield clock(pd.to_datetime(column_or_blank(scans, "scan_date"), format="ISO8601", errors="coerce"))
+    yield _in_months(pd.to_datetime(column_or_blank(scans, "scan_date"), format="ISO8601", errors="coerce"))
     if sheet is not None and not session_column(sheet):
         sheet = None
     if sheet is not None:
         dated, elapsed, age = sheet.find(*DATE_COLUMNS), sheet.find(*ELAPSED_COLUMNS), sheet.find("age")
         rows = find_rows(visits, sheet, [name for name in (dated, elapsed) if name], any_visit=False)
         if dated:
-            yield per_scan(clock(sheet.dates(dated)))
+            yield per_scan(_in_months(sheet.dates(dated)))
         if elapsed:
             yield per_scan(elapsed_months(sheet, elapsed, heading_unit(elapsed) or "months"))
     yield each(visits["session"], session_months)
     stamps = each(visits["session"], lambda name: re.sub(r"^ses-|-", "", name))
-    yield clock(
+    yield _in_months(
         pd.to_datetime(stamps.where(stamps.str.fullmatch(r"(19|20)\d{6}")), format="%Y%m%d", errors="coerce")
     )
     if sheet is not None and age and sheet.is_numeric(age):

@@ -1,6 +1,5 @@
 """A simulated two-cohort study on disk."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
+from ..manifest import checksum
 from ..output import staged
 from ..paths import PathLike
 from .anatomy import TYPICAL_ICV
@@ -98,7 +98,7 @@ def _simulate_csf(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFram
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return checksum(path)[:16]
 
 
 def _claim(folder: Path, written: dict[str, str]) -> list[Path]:

@@ -179,7 +179,7 @@ def _score_repeated(model: Model, repeated: Cohort | None, people: pd.Series) ->
     if repeated is None:
         return pd.Series(dtype=float)
     rows = np.flatnonzero(repeated.table["participant_id"].isin(people))
-    return pd.Series(model.pipeline.score(model.design(repeated.take(rows)))[0], rows)
+    return pd.Series(model.pipeline.score(model.design(repeated.take(rows))).mean, rows)
 
 
 def fit_fold(design: Design, fold: Fold) -> Pipeline:

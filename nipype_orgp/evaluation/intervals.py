@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from ..gp import Z_95
 from .heldout import Scores
 from .metrics import Array, Metrics
-from .score_intervals import Z_95, Interval, wilson
+from .score_intervals import Interval, wilson
 
 RESAMPLES = 500
 REFITS = 10

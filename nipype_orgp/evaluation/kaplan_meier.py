@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..cohort import FollowUp
+from ..gp import Z_95
 from ..model.survival import LifeTable
 from .describe import Json
 from .metrics import Array
-from .score_intervals import Z_95, wilson
+from .score_intervals import wilson
 
 _POINTS = 200
 _NAMES = ("lowest third", "middle third", "highest third")

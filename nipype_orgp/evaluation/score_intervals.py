@@ -9,10 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import brentq
 
+from ..gp import Z_95
 from .metrics import Array, auc, contrast_classes, sides
-
-#: The standard normal quantile of a two-sided 95% interval.
-Z_95 = 1.959964
 
 Interval = tuple[float, float]
 

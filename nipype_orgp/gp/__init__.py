@@ -1,13 +1,14 @@
 """The ordinal Gaussian process on arrays (Chu & Ghahramani, 2005), for a linear kernel."""
 
 from .compaction import SAMPLE, CompactPosterior, compact
-from .likelihood import Array, Indices
+from .likelihood import Z_95, Array, Indices
 from .order_check import better_order
 from .posterior import ExactPosterior, FullPosterior, Posterior
-from .training import fit_posterior, rotate, standardise_and_fit
+from .training import fit_posterior, inverse_sd, rotate, standardise_and_fit
 
 __all__ = [
     "SAMPLE",
+    "Z_95",
     "Array",
     "CompactPosterior",
     "ExactPosterior",
@@ -17,6 +18,7 @@ __all__ = [
     "better_order",
     "compact",
     "fit_posterior",
+    "inverse_sd",
     "rotate",
     "standardise_and_fit",
 ]

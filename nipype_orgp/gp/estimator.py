@@ -8,14 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..errors import InputError
+from ..errors import InputError, NoSignalWarning
 from .labels import OrdinalClassifier, is_integers
 from .likelihood import Array, Indices
 from .training import standardise_and_fit
-
-
-class NoSignalWarning(UserWarning):
-    """The features explain the labels no better than chance would."""
 
 
 class OrdinalGP(OrdinalClassifier):

@@ -10,15 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
-from ..errors import InputError, listing
+from ..errors import ClassOrderWarning, InputError, listing
 from ..limits import CLASSES, check_limit
 from ..options import PAPER_CLASSES
 from .likelihood import Array, Indices
 from .order_check import better_order
-
-
-class ClassOrderWarning(UserWarning):
-    """The features fit another order of the classes plainly better than the one given."""
 
 
 class OrdinalClassifier(ClassifierMixin, BaseEstimator):

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr, ndtr, ndtri
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 # Stands in for the infinite outer edges, so that z * phi(z) is 0 and not NaN.
 FAR = 1e30
+#: The standard normal quantile of a two-sided 95% interval.
+Z_95 = float(ndtri(0.975))
 _LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 
 

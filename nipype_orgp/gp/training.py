@@ -52,12 +52,16 @@ def standardise_and_fit(
     X = with_bias(features)
     mean = np.einsum("ij->j", X) / len(X)
     X -= mean
-    sd = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-    inv_scale = 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
+    inv_scale = inverse_sd(np.sqrt(np.einsum("ij,ij->j", X, X) / len(X)), mean)
     X *= inv_scale
     X[:, -1] = 1
     X = X if pairs is None else rotate(X, pairs)
     return mean[:-1], inv_scale[:-1], solve(X, stages, n_classes, blocks, start, tolerance)
+
+
+def inverse_sd(sd: Array, mean: Array) -> Array:
+    """Return 1 / sd, or 0 for a feature that varies by rounding error alone."""
+    return 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
 
 
 def rotate(Z: Array, pairs: Indices) -> Array:

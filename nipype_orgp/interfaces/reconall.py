@@ -11,9 +11,9 @@ from nipype.interfaces.freesurfer.preprocess import ReconAllInputSpec, ReconAllO
 
 from .. import recon
 from ..errors import InputError
+from ..manifest import checksum
 from ..recon import arguments, recon_flags
 from ..recon.recon_all import SHARED_FILES
-from ..recon.record import checksum
 from .base import InputFile, InputFolder
 from .segmenting import Segmenting, SegmentingInputs, SegmentingOutputs
 

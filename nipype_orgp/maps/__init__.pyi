@@ -6,5 +6,3 @@ from .placement import Placement as Placement
 from .projection import to_surface as to_surface, to_volume as to_volume
 from .ranking import plot_ranking as plot_ranking
 from .weights import as_weights as as_weights
-
-FORMATS: tuple[str, ...]

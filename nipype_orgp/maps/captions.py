@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ..atlases import MEASURES
-from ..errors import listing
+from ..errors import listing, series
 from .placement import DEEP, Placement
 from .weights import SIGNIFICANT, Weights
 
@@ -37,11 +37,7 @@ def head_size_phrase(corrections: Mapping[str, str]) -> str:
         }[correction]
         kind = "aseg " * (measure == DEEP and "cortical-volume" in corrections)
         measures.setdefault(how, []).append(f"{kind}{MEASURES[measure].title}s")
-    return "; ".join(f"{_and(names)} {how}" for how, names in measures.items())
-
-
-def _and(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return "; ".join(f"{series(names)} {how}" for how, names in measures.items())
 
 
 def captions(weights: Weights, placement: Placement) -> dict[str, str]:
@@ -104,7 +100,7 @@ def _layout(placement: Placement) -> list[str]:
         regions = (
             "the supplied annotations" if placement.annot else f"the {drawn_on.title} regions of fsaverage5"
         )
-        what = f"{_and(titles)} " + ("each have a panel," if titles[1:] else "is")
+        what = f"{series(titles)} " + ("each have a panel," if titles[1:] else "is")
         sentences.append(f"{what.capitalize()} drawn on {regions}; the medial wall is plain grey.")
         if atlas is not drawn_on and not placement.annot:
             merged = (

@@ -6,13 +6,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure, SubFigure
 
+from ..gp import Z_95
 from ..paths import PathLike
 from .canvas import HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, shorten, text_width
 from .palette import INK, MUTED, colours
 from .placement import largest
 from .weights import KINDS, SIGNIFICANT, Source, Weights, as_weights
 
-_Z_95 = 1.959964
 _ROW, _SMALL_ROW, _GAP, _AXIS = 0.125, 0.085, 0.16, 0.36  # inches
 # Up to a page of features get a full row each. Of more, the largest do, and the rest follow in columns.
 _PAGE, _LARGEST, _COLUMNS = 70, 40, 3
@@ -60,7 +60,7 @@ def draw_bars(
     values = weights.values(kind).sort_values(key=abs, ascending=False, kind="stable")
     table, titles = weights.table.loc[values.index], [weights.title(name) for name in values.index]
     of_weights = bool(weights.classes) and KINDS[kind] == "weight"
-    error = _Z_95 * table["weight_sd"] if of_weights else 0 * values
+    error = Z_95 * table["weight_sd"] if of_weights else 0 * values
     folds = weights.folds if of_weights else None
     full = len(values) if len(values) <= _PAGE else _LARGEST
     per_column = -(-(len(values) - full) // _COLUMNS)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..gp import Array, Indices, Posterior
+from ..gp import Array, Indices, Posterior, inverse_sd
 from ..limits import FEWEST_PEOPLE
 
 _MAX_ROWS = 5_000
@@ -82,7 +82,8 @@ def regress_block(X: Array, stages: Indices, columns: Indices, given: Indices) -
     centre[given], mean = weights @ X[rows][:, given], weights @ X[rows][:, columns]
     root = np.sqrt(weights)[:, None]
     A, Y = root * (X[rows][:, given] - centre[given]), root * (X[rows][:, columns] - mean)
-    inv_scale, importance = _inv_scale(A, centre[given]), _inv_scale(Y, mean)
+    inv_scale = inverse_sd(np.linalg.norm(A, axis=0), centre[given])
+    importance = inverse_sd(np.linalg.norm(Y, axis=0), mean)
     U, s, Vt = np.linalg.svd(A * inv_scale, full_matrices=False)
     coordinates = U.T @ Y
 
@@ -94,11 +95,6 @@ def regress_block(X: Array, stages: Indices, columns: Indices, given: Indices) -
     penalty = min(penalties, key=lambda one: np.sum((held_out(one) * importance) ** 2))
     slopes[given] = inv_scale[:, None] * (Vt.T * (s / (s**2 + penalty))) @ coordinates
     return Regression(columns, centre, slopes, mean, held_out(penalty))
-
-
-def _inv_scale(weighted: Array, mean: Array) -> Array:
-    sd = np.linalg.norm(weighted, axis=0)
-    return 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
 
 
 def filled(X: Array, regressions: Sequence[Regression]) -> Array:

@@ -1,32 +1,26 @@
 """A trained model: what `fit_model` and `load_model` return, and `orgp fit` saves."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..atlases import Feature
 from ..cohort import (
-    YEARS,
     Cohort,
     Sources,
     Variable,
     join,
-    match_class,
     names_by_block,
     names_in_role,
     read_for_model,
     read_sheets,
-    scan_visits,
     with_years,
 )
-from ..errors import InputError, listing
-from ..features import add_flags, has_flag, note_flags
 from ..gp import Array
 from ..options import Sheets
 from ..paths import PathLike
@@ -34,18 +28,11 @@ from ..settings import TableSource
 from .adaptation import adapt_cohort, adaptation_of
 from .design import Design, Layout
 from .pipeline import Pipeline
+from .predictions import Prevalence, for_user, prediction_table
 from .ranges import Range
-from .reference import QUANTILES, class_range, probable_range
+from .reference import QUANTILES
 from .risk import Risk
-from .slopes import yearly_slopes
-from .validation import WITHHELD, exclude_extrapolated, exclude_unscorable, model_flags, note_batch
-
-logger = logging.getLogger(__name__)
-
-#: How far a missing block widens the class range, in SDs of the score's unknown part. Set by simulation.
-_MARGIN = 0.25
-
-Prevalence: TypeAlias = Sequence[float] | Mapping[Any, float] | pd.Series
+from .validation import exclude_extrapolated, exclude_unscorable
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -323,79 +310,11 @@ class Model:
 
     def score(self, cohort: Cohort, prevalence: Prevalence | None = None) -> pd.DataFrame:
         """Return the columns of predictions.tsv for a complete cohort, with nothing withheld or logged."""
-        Z = self.pipeline.transform(design := self.design(cohort))
-        mean, variance, P = self.pipeline.score(design, self.check_prevalence(prevalence))
-        names, predicted = np.array(self.classes, dtype=object), P.argmax(axis=1)
-        if prevalence is None:
-            margin = _MARGIN * np.sqrt(self.pipeline.missing_variance(design))
-            low, high = class_range(mean, predicted, self.quantiles, self.class_counts, margin)
-        else:  # the classes' own ranges take no account of it, and could leave out a probable class
-            low, high = probable_range(P)
-        table = cohort.table
-        return pd.DataFrame(
-            {
-                **{
-                    key: table[key].to_numpy()
-                    for key in ("participant_id", "session_id", "stream")
-                    if key in table
-                },
-                "predicted": names[predicted],
-                "orchid": mean,
-                "orchid_sd": np.sqrt(variance),
-                **{f"p_{name}": column for name, column in zip(self.classes, P.T, strict=True)},
-                "class_low": names[low],
-                "class_high": names[high],
-                **(dict(zip(self.risk.columns, self.risk.predict(mean).T, strict=True)) if self.risk else {}),
-                "flags": add_flags(cohort.note("flags").tolist(), model_flags(self, cohort, Z)),
-            }
-        )
+        return prediction_table(self, cohort, prevalence)[0]
 
     def stage(self, cohort: Cohort, prevalence: Prevalence | None = None) -> pd.DataFrame:
         """Like `score`, for a user: what cannot be trusted is withheld, and they are told what to know."""
-        predictions = self.score(cohort, prevalence)
-        if self.simulated:
-            logger.warning(
-                "This model was trained on simulated data. Its scores say nothing about real people."
-            )
-        if not self.has_signal:
-            logger.warning("This model found no signal in its training data, so its scores mean nothing.")
-        note_flags(predictions["flags"])
-        note_batch(self, cohort)
-        compared = ["predicted", "class_low", "class_high", *(f"p_{name}" for name in self.classes)]
-        compared += self.risk.columns if self.risk else []
-        for flag, meaning in WITHHELD.items():
-            if (rows := has_flag(predictions["flags"], flag)).any():
-                predictions.loc[rows, compared] = np.nan
-                logger.warning(
-                    "Classes are withheld for %s of the scans (%s). %s", f"{rows.sum():,}", flag, meaning
-                )
-        if YEARS in cohort.table:
-            predictions["years"] = cohort.table[YEARS].to_numpy()
-            # The scores of a program that the model has not seen are on a scale of their own.
-            scale = np.where(has_flag(predictions["flags"], "other-program"), cohort.note("program"), "")
-            people = scan_visits(cohort.table)["person"]
-            predictions = predictions.join(
-                yearly_slopes(predictions, people.groupby([people, scale]).ngroup())
-            )
-        return predictions
-
-    def check_prevalence(self, prevalence: Prevalence | None) -> Array | None:
-        """Return the classes' shares as an array, if they can be shares."""
-        if prevalence is None:
-            return None
-        if isinstance(prevalence, Mapping | pd.Series) and not isinstance(
-            getattr(prevalence, "index", 0), pd.RangeIndex
-        ):
-            named = {match_class(str(name), self.classes): share for name, share in prevalence.items()}
-            prevalence = [named.get(name, np.nan) for name in self.classes]
-        shares = np.asarray(prevalence, dtype=float)
-        whole = np.isclose(shares.sum(), (1, 100), rtol=0.025).any()
-        if shares.shape != (len(self.classes),) or not (shares > 0).all() or not whole:
-            raise InputError(
-                f"The prevalence {listing(shares.ravel())} must give a share above 0 for each of "
-                f"{listing(self.classes, 30)}, in that order, adding up to 1."
-            )
-        return shares / shares.sum()
+        return for_user(self, cohort, *prediction_table(self, cohort, prevalence))
 
     def _usable(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cohort import Cohort
 from ..features import has_flag
-from ..gp import Array
+from ..gp import Array, inverse_sd
 from .design import Design
 from .missing import known_parts
 from .pipeline import fit_adjustment, slopes_on
@@ -32,9 +32,8 @@ class Measurements(NamedTuple):
         # A block that some lack has its correlations among the others.
         for rows, columns in known_parts(X, self.design.layout.blocks):
             if len(own := X[rows][:, columns]) and f.std():
-                sd = own.std(axis=0)
-                sd = np.where(sd > 1e-10 * np.abs(own.mean(axis=0)), sd, np.inf)
-                pattern[columns] = slopes_on(f[rows], own) / sd * (f[rows].std() / f.std())
+                inv_scale = inverse_sd(own.std(axis=0), own.mean(axis=0))
+                pattern[columns] = slopes_on(f[rows], own) * inv_scale * (f[rows].std() / f.std())
         return pattern
 
 

@@ -1,7 +1,7 @@
 """The fitted steps from features to a score: head size, sites, covariates, scaling and the GP."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from .sites import Harmoniser, fit_harmoniser
 
 #: The fewest people that a block is learned from, when the others lack it.
 MIN_WITH_BLOCK = 10
+
+
+class Scoring(NamedTuple):
+    """The score's posterior, the class probabilities, and the standardised features that gave them."""
+
+    mean: Array
+    variance: Array
+    P: Array
+    Z: Array
 
 
 @dataclass(frozen=True)
@@ -66,16 +75,16 @@ class Pipeline:
                 variance[rows] += weights @ weights * self.stand_ins[block].variance
         return variance
 
-    def score(self, design: Design, prevalence: Array | None = None) -> tuple[Array, Array, Array]:
-        """Return the score's mean and variance, and the probabilities, by default under equal priors."""
-        mean, variance = self.posterior.latent(self.transform(design))
+    def score(self, design: Design, prevalence: Array | None = None) -> Scoring:
+        """Score the scans, by default under equal class priors."""
+        mean, variance = self.posterior.latent(Z := self.transform(design))
         variance += self.missing_variance(design)
         P = self.posterior.probabilities(mean, variance, prevalence)
         for block, rows in design.lacking().items():
             if block in self.stand_ins:
                 P *= self.stand_ins[block].balance[rows.astype(int)]
                 P /= P.sum(axis=1, keepdims=True)
-        return mean, variance, P
+        return Scoring(mean, variance, P, Z)
 
     def adapted(self, design: Design, stage: int = 0) -> Self:
         """Learn the sites of these people, who are all at `stage`. Nothing else changes."""
@@ -157,7 +166,7 @@ def _balance(pipeline: Pipeline, design: Design, block: str) -> Array:
     balance = np.ones((2, len(counts)))
     for row, people in enumerate((having, replace(design, X=X))):
         if (own := np.bincount(people.stages, minlength=len(counts))).min() >= FEWEST_PEOPLE:
-            balance[row] = shares / ((shares / own)[people.stages] @ pipeline.score(people, shares)[2])
+            balance[row] = shares / ((shares / own)[people.stages] @ pipeline.score(people, shares).P)
     return balance
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..errors import InputError, hint, listing
-from ..gp import Array, Indices
+from ..gp import Array, Indices, inverse_sd
 from ..limits import FEWEST_PEOPLE
 from .covariates import MIN_CONTROLS, Controls, least_squares
 from .design import Design
@@ -99,7 +99,7 @@ def fit_harmoniser(X: Array, design: Design) -> Harmoniser:
     residuals = X - centre
     residuals -= (terms - terms.mean(axis=0)) @ least_squares(within, residuals)
     sd = np.sqrt(np.mean((residuals - site_means(residuals)[site]) ** 2, axis=0))
-    varies = sd > 1e-10 * np.abs(centre)
+    varies = inverse_sd(sd, centre) > 0
     by_site = [residuals[rows][:, varies] / sd[varies] for rows in members]
     if not varies.any() or max(map(len, members)) < 2:
         raise InputError("No feature varies within a site. Does the site column name each person instead?")

@@ -99,7 +99,7 @@ def _fit_risk(model: Model, everyone: Cohort, out_of_fold: Array, horizons: Sequ
     """Those at risk who have no class were not trained on, so the model itself scores them."""
     if not horizons or (times := read_follow_up(everyone)) is None:
         return None
-    scores = model.pipeline.score(model.design(everyone))[0]
+    scores = model.pipeline.score(model.design(everyone)).mean
     scores[everyone.stages >= 0] = out_of_fold
     return fit_risk(scores[times.at_risk], times.take(times.at_risk), horizons, has_signal=model.has_signal)
 

@@ -134,7 +134,7 @@ def model_flags(model: Model, cohort: Cohort, Z: Array) -> dict[str, np.ndarray]
     }
 
 
-def note_batch(model: Model, cohort: Cohort) -> None:
+def note_batch(model: Model, cohort: Cohort, Z: Array) -> None:
     """Tell the user what holds for these scans as a whole, and not for any one of them."""
     programs, known = cohort.note("program"), list(filter(None, model.provenance["programs"]))
     if known and (unknown := (programs == "").sum()):
@@ -143,8 +143,7 @@ def note_batch(model: Model, cohort: Cohort) -> None:
             "are not, adapt the model to them.",
             *(f"{unknown:,}", known[-1]),
         )
-    scan = model.layout.scan
-    left = _unexplained(model, model.pipeline.transform(model.design(cohort)))[0][:, scan]
+    left = _unexplained(model, Z)[0][:, model.layout.scan]
     batches = cohort.note(model.site) if model.site else programs
     for name, rows in batches.groupby(batches).indices.items():
         people = cohort.table["participant_id"].iloc[rows].nunique()

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .image_quality import image_quality
+from .tissues import HIPPOCAMPUS, LABELS, OTHER, VENTRICLES, tissues
+
 logger = logging.getLogger(__name__)
 
 #: Where SAMSEG, recon-all and FastSurfer keep their labels, and the T1 on the same grid; best first.
@@ -18,24 +21,10 @@ _T1S = ("mode01_bias_corrected.mgz", "mri/nu.mgz", "mri/orig_nu.mgz", "mri/orig.
 #: In a subject that we made.
 KEPT = "scripts/orgp-preview.npz"
 
-OTHER, WHITE, CORTEX, HIPPOCAMPUS, VENTRICLES, NUCLEI, CEREBELLUM = range(7)
-_IDS = {
-    WHITE: [2, 41, 7, 46, 77, *range(251, 256)],
-    CORTEX: [3, 42, *range(1000, 3000)],
-    HIPPOCAMPUS: [17, 53],
-    VENTRICLES: [4, 5, 14, 43, 44],
-    NUCLEI: [10, 11, 12, 13, 18, 26, 49, 50, 51, 52, 54, 58],
-    CEREBELLUM: [8, 47],
-}
 #: The left edge of each slice in a preview, and its right edge; they are coronal, axial, left and right.
 EDGES = (0, 160, 320, 520, 720)
 HEIGHT = 196
 _MARGIN_MM = 8
-#: The area of brain at the edge of the data, on one side, that is a cut about 4 mm deep.
-_CUT_MM2 = 1500
-#: The same for white matter alone, in an image whose skull was stripped.
-_STRIPPED_CUT_MM2 = 800
-_SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
 
 
 class Preview(NamedTuple):
@@ -46,14 +35,6 @@ class Preview(NamedTuple):
     mismatch: float
     #: Why the scan must not be scored; '' if the images show no reason.
     problem: str
-
-
-def tissues(labels: NDArray[np.integer]) -> NDArray[np.uint8]:
-    """Group FreeSurfer's label ids into WHITE, CORTEX and so on."""
-    table = np.zeros(3001, np.uint8)
-    for tissue, ids in _IDS.items():
-        table[ids] = tissue
-    return table.take(labels, mode="clip")
 
 
 def image_files(folder: Path) -> tuple[Path, Path] | None:
@@ -94,27 +75,7 @@ def _make(label_file: Path, t1_file: Path) -> Preview:
         raise ValueError(f"{label_file.name} and {t1_file.name} are not on one grid")
     labels, t1 = labels.astype(np.int16), np.nan_to_num(t1)
     tissue = tissues(labels)
-    sample = (slice(None, None, 2),) * 3
-    values = {kind: t1[sample][tissue[sample] == kind] for kind in (VENTRICLES, CORTEX, WHITE, HIPPOCAMPUS)}
-    if not all(map(len, values.values())):
-        mismatch, white = 1.0, float(t1.max())
-        problem = "no whole brain was found in the image. Check that it is a T1 of a head"
-    else:
-        fluid, grey, white = medians = [
-            float(np.median(values[kind])) for kind in (VENTRICLES, CORTEX, WHITE)
-        ]
-        nearest = {
-            kind: np.abs(own[:, None] - np.array(medians)).argmin(axis=1) for kind, own in values.items()
-        }
-        mismatch = float(
-            np.mean([np.mean(nearest[kind] != own) for kind, own in zip(values, (0, 1, 2, 1), strict=True)])
-        )
-        problem = _cut(t1, tissue, sizes)
-        if not (fluid < 0.85 * grey and grey < 0.97 * white):
-            problem = (
-                f"the image lacks a T1's contrast: fluid, cortex and white matter have intensities of "
-                f"{fluid:.3g}, {grey:.3g} and {white:.3g}, which should rise. Check that it is a T1 of a head"
-            )
+    mismatch, white, problem = image_quality(t1, tissue, sizes)
     t1_slices, label_slices = _slices(t1, labels, tissue, sizes)
     shades = np.clip(t1_slices * (190 / (white or 1)), 0, 255).astype(np.uint8)
     return Preview(shades, label_slices, mismatch, problem)
@@ -126,28 +87,6 @@ def _load_ras(file: Path) -> tuple[np.ndarray, np.ndarray]:
 
     image: Any = nibabel.as_closest_canonical(nibabel.squeeze_image(nibabel.load(file)))
     return np.asanyarray(image.dataobj), nibabel.affines.voxel_sizes(image.affine)
-
-
-def _cut(t1: np.ndarray, tissue: np.ndarray, sizes: np.ndarray) -> str:
-    """Look at the head from each side: within 2 mm of the first signal there should be scalp, not brain."""
-    signal = t1 != 0
-    stripped = np.count_nonzero(signal) < 2 * np.count_nonzero(tissue)
-    hidden, most = (tissue == WHITE, _STRIPPED_CUT_MM2) if stripped else (tissue != OTHER, _CUT_MM2)
-    areas = {}
-    for axis, names in enumerate(_SIDES):
-        for name, flipped in zip(names, ((), (axis,)), strict=True):
-            first = np.flip(signal, flipped).argmax(axis, keepdims=True)
-            steps = range(max(1, round(2 / sizes[axis])))
-            depths = np.concatenate([np.minimum(first + step, t1.shape[axis] - 1) for step in steps], axis)
-            exposed = np.take_along_axis(np.flip(hidden, flipped), depths, axis).any(axis)
-            areas[name] = np.count_nonzero(exposed) * sizes.prod() / sizes[axis]
-    side = max(areas, key=areas.__getitem__)
-    if areas[side] < most:
-        return ""
-    return (
-        f"the brain is partly outside the image: {areas[side] / 100:.0f} cm2 of it is cut through at the "
-        f"{side}, so its volumes would be too small. Use a scan of the whole head"
-    )
 
 
 def _slices(
@@ -174,7 +113,7 @@ def _slices(
     cuts = [
         (1, middle(tissue == HIPPOCAMPUS, 1)),
         (2, int(profile(tissue == VENTRICLES, 2).argmax())),
-        *((0, middle(labels == side, 0)) for side in _IDS[HIPPOCAMPUS]),
+        *((0, middle(labels == side, 0)) for side in LABELS[HIPPOCAMPUS]),
     ]
     strips: tuple[list[np.ndarray], ...] = ([], [])
     for (axis, index), width in zip(cuts, np.diff(EDGES).tolist(), strict=True):

@@ -11,8 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from ..errors import InputError
+from ..manifest import checksum
 from .arguments import check_words
-from .record import checksum
 
 _THREADS = ("-openmp", "-threads", "-nthreads")
 _IMAGES = ("-T2", "-t2", "-FLAIR", "-flair", "-xmask", "-twm", "-hippocampal-subfields-T2")

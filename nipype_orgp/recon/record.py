@@ -6,15 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ..manifest import checksum
 from .job import Job
 
 #: In the folder of each attempt, and in scripts/ of a finished subject.
 RECORD = "orgp-inputs.json"
-
-
-def checksum(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def stamp(file: Path) -> str:

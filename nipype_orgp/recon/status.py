@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 from ..errors import listing
 from ..freesurfer import subject_state
 from ..freesurfer.scan_folder import LOCKS
+from ..manifest import checksum
 from ..progress import track
 from .job import Job
 from .logs import log_end
 from .recon_all import RECON_ALL
-from .record import RECORD, Record, checksum
+from .record import RECORD, Record
 from .run_samseg import SAMSEG
 
 logger = logging.getLogger(__name__)

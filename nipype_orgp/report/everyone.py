@@ -7,9 +7,7 @@ import pandas as pd
 
 from ..cohort import Cohort
 from .formatting import Result
-from .sample import Tally
-
-_UNTESTED = "not tested: used to adapt the model to their site"
+from .sample import ADAPTED_ON, Tally
 
 
 def held_out_rows(metrics: Result, predictions: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +37,7 @@ def everyone(
     for name in table.index[table["orchid"].isna()]:
         adapted = metrics["sites"]["adapted"] and metrics["design"] != "independent"
         reasons.setdefault(
-            name, [_UNTESTED if adapted else "not tested: trained on, or used to adapt a site"]
+            name, [ADAPTED_ON if adapted else "not tested: trained on, or used to adapt a site"]
         )
     table = table.reindex(sorted({*table.index, *reasons}))
     table["reason"] = pd.Series({name: "; ".join(texts) for name, texts in reasons.items()}, dtype=object)

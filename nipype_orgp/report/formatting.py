@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from ..errors import series as series
 from ..evaluation.formatting import limit_decimals, p_value as p_value
 
 #: metrics.json, or a part of it.
@@ -79,12 +80,6 @@ def with_interval(result: Result, key: str, difference: bool = False) -> str:
     unit = " points" if difference and key in _RATES else ""
     ends = interval(result, key, difference)
     return estimate(result, key, difference) + unit + (f" (95% CI {ends})" if ends else "")
-
-
-def series(items: Iterable[object], last: str = "and") -> str:
-    """'a, b and c'."""
-    texts = [str(item) for item in items]
-    return f"{', '.join(texts[:-1])} {last} {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
 def quoted(name: str) -> str:

@@ -1,9 +1,7 @@
-"""Pictures of a segmentation on the person's own T1, and the cohort's contact sheet of them."""
+"""Pictures of a segmentation on the person's own T1."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,43 +9,22 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from ..atlases import Feature
-from ..features import FLAGS
 from ..maps.palette import colours
-from ..progress import track
-from ..recon import preview as slices
-from ..recon.preview import EDGES, HEIGHT, Preview, load_preview, tissues
-from .pages import render
+from ..recon.preview import EDGES, HEIGHT, Preview
+from ..recon.tissues import CORTEX, HIPPOCAMPUS, NUCLEI, VENTRICLES, WHITE, tissues
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. Later outlines are drawn over earlier.
 OUTLINES = {
-    slices.CORTEX: ("cortex", "#d55e00"),
-    slices.NUCLEI: ("deep grey matter", "#cc79a7"),
-    slices.VENTRICLES: ("ventricles", "#56b4e9"),
-    slices.HIPPOCAMPUS: ("hippocampus", "#f0e442"),
+    CORTEX: ("cortex", "#d55e00"),
+    NUCLEI: ("deep grey matter", "#cc79a7"),
+    VENTRICLES: ("ventricles", "#56b4e9"),
+    HIPPOCAMPUS: ("hippocampus", "#f0e442"),
 }
 LEGEND = dict(reversed(OUTLINES.values()))
 _VISIBLE_MM2 = 100
 _CORNERS = (("L", "R"), ("L", "R"), ("left side", ""), ("right side", ""))
 # The whole cortex of a side is one label in aseg and SAMSEG, and a label for each region in aparc+aseg.
 _CORTEX = {"left": [3, *range(1000, 2000)], "right": [42, *range(2000, 3000)]}
-
-
-class Entry(NamedTuple):
-    """A scan on the contact sheet."""
-
-    name: str
-    folder: Path | None
-    #: Why it was left out, if it was.
-    problem: str = ""
-    flags: str = ""
-
-
-class _Row(NamedTuple):
-    name: str
-    problem: str
-    flags: list[str]
-    mismatch: float = -1
-    picture: bytes | None = None
 
 
 class OwnAnatomy(NamedTuple):
@@ -79,8 +56,8 @@ def draw_labels(preview: Preview, scale: float = 2) -> bytes:
     kinds = tissues(labels)
     for kind, (_, colour) in OUTLINES.items():
         inside = kinds == kind
-        border = _border(labels * inside if kind == slices.NUCLEI else inside)
-        if kind in (slices.VENTRICLES, slices.HIPPOCAMPUS):
+        border = _border(labels * inside if kind == NUCLEI else inside)
+        if kind in (VENTRICLES, HIPPOCAMPUS):
             border |= _border(inside & ~border)  # twice as thick
         canvas[border] = ImageColor.getrgb(colour)
     return _captioned(canvas, scale)
@@ -95,7 +72,7 @@ def draw_values(preview: Preview, values: Mapping[Feature, float], limit: float)
         return None
     canvas //= 2  # so that the near-white of a small value is not taken for white matter
     canvas[known] = colours(painted[known], limit)
-    canvas[known & _border(labels) & (tissues(labels) == slices.WHITE)] //= 2
+    canvas[known & _border(labels) & (tissues(labels) == WHITE)] //= 2
     return _captioned(canvas, 2)
 
 
@@ -110,29 +87,6 @@ def label_values(values: Mapping[Feature, float]) -> NDArray[np.float64]:
                 ids = _CORTEX[side.hemisphere]
             table[ids] = np.nan_to_num(table[ids]) + value
     return table
-
-
-def contact_sheet(entries: Sequence[Entry], cache: Path | None = None) -> str:
-    """Return a page of these scans, the most doubtful first.
-
-    Those left out come first, then the flagged, then the rest by how badly the labels fit the intensities.
-    """
-
-    def row(entry: Entry) -> _Row:
-        flags, problem = (
-            list(filter(None, entry.flags.split(";"))),
-            entry.problem.partition(" The end of ")[0],
-        )
-        if not (preview := entry.folder and load_preview(entry.folder, cache)):
-            return _Row(entry.name, problem, flags)
-        return _Row(
-            entry.name, problem or preview.problem, flags, preview.mismatch, draw_labels(preview, 1.5)
-        )
-
-    with ThreadPoolExecutor(4) as pool:
-        rows = list(track(pool.map(row, entries), "Drawing segmentations", len(entries)))
-    rows.sort(key=lambda one: (not one.problem, -len(one.flags), -one.mismatch))
-    return render("segmentations.html", scans=rows, legend=LEGEND, meanings=FLAGS)
 
 
 def _enlarged(preview: Preview, scale: float) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:

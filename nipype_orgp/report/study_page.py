@@ -18,6 +18,7 @@ from ..options import Evaluation
 from ..paths import PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE
 from . import contrasts, figures, findings, gallery, sample, sharing
 from .colours import UNTRAINED, class_colours
+from .demographics import demographics
 from .everyone import everyone
 from .formatting import MEASURES, Result
 from .methods import write_methods
@@ -113,7 +114,7 @@ def write_study_report(
         sharing=False,
         metrics=metrics,
         notes=[sample.without_folders(note) for note in metrics["notes"]],
-        demographics=sample.demographics(cohort, evaluation, labels),
+        demographics=demographics(cohort, evaluation, labels),
         left_out=left_out,
         flags=flags,
         everyone=people,
@@ -130,7 +131,7 @@ def write_study_report(
         sharing=True,
         metrics=shared,
         notes=shared["notes"],
-        demographics=sample.demographics(cohort, evaluation, labels, FEWEST_PEOPLE),
+        demographics=demographics(cohort, evaluation, labels, FEWEST_PEOPLE),
         left_out=sum(one.n for one in left_out),
         flags=[(one.text, one.n) for one in flags],
         images={main: gallery.figures_for_sharing(images[main], metrics, shared, predictions, stamp)},

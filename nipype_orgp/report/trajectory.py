@@ -6,12 +6,11 @@ from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from ..freesurfer import session_key
+from ..gp import Z_95
+from ..model.slopes import fit_slopes
 from .axis import Axis
-
-Z95 = float(ndtri(0.975))
 
 
 class Visit(NamedTuple):
@@ -28,11 +27,11 @@ class Visit(NamedTuple):
 
     @property
     def low(self) -> float:
-        return self.score - Z95 * self.sd
+        return self.score - Z_95 * self.sd
 
     @property
     def high(self) -> float:
-        return self.score + Z95 * self.sd
+        return self.score + Z_95 * self.sd
 
 
 def _in_order(visits: Sequence[Visit]) -> list[Visit]:
@@ -58,21 +57,22 @@ class Trajectory:
 
     @classmethod
     def of(cls, scans: Sequence[Visit]) -> "Trajectory | None":
+        if len(scans) < 2:
+            return None
+        t, y, is_long = np.array([(one.years, one.score, one.longitudinal) for one in scans]).T
+        slopes = fit_slopes(t, y, is_long > 0, np.zeros(len(scans), dtype=np.intp))
+        if len(rows := np.flatnonzero(np.isfinite(slopes[:, 0]))):
+            slope, low, high = slopes[rows[0]].tolist()
+            return cls(
+                _in_order([one for one in scans if one.longitudinal == is_long[rows[0]]]),
+                sorted((scans[row].years, scans[row]) for row in rows.tolist()),
+                slope,
+                y[rows].mean() - slope * t[rows].mean(),
+                (low, high) if isfinite(low) else None,
+            )
         streams = ([scan for scan in scans if scan.longitudinal is kind] for kind in (True, False))
         visits = _in_order(next((stream for stream in streams if len(stream) > 1), []))
-        if not visits:
-            return None
-        points = sorted((visit.years, visit) for visit in visits if isfinite(visit.years))
-        if len({years for years, _ in points}) < 2:
-            return cls(visits, list(enumerate(visits, 1)))
-        t, y = np.array([(years, visit.score) for years, visit in points]).T
-        dt, dy = t - t.mean(), y - y.mean()
-        slope = dt @ dy / (dt @ dt)
-        ends = None
-        if spare := len(t) - 2:
-            half = stdtrit(spare, 0.975) * np.sqrt(np.sum((dy - slope * dt) ** 2) / spare / (dt @ dt))
-            ends = (slope - half, slope + half)
-        return cls(visits, points, slope, y.mean() - slope * t.mean(), ends)
+        return cls(visits, list(enumerate(visits, 1))) if visits else None
 
     @property
     def flagged(self) -> dict[str, list[str]]:

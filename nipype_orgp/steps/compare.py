@@ -1,6 +1,5 @@
 """Compare two evaluations: `orgp compare`, `compare_evaluations` and the ORGPCompare interface."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from ..evaluation.comparison import Evaluated, compare
 from ..output import staged_file
 from ..paths import PathLike
 from ..tables import read_table
-from .metrics_file import read_metrics
+from .metrics_file import read_metrics, write_metrics
 
 FILES = ("metrics.json", "predictions.tsv")
 
@@ -49,7 +48,7 @@ def compare_evaluations(
     if out is not None:
         folders = [one for one in (first, second) if isinstance(one, str | os.PathLike)]
         with staged_file(out, [Path(folder, name) for folder in folders for name in FILES]) as path:
-            path.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+            write_metrics(result, path)
     return result
 
 

@@ -49,7 +49,7 @@ def write_contact_sheet(
     rejected = filter(None, (status.rejected for status in failed.values()))
     if not any(map(image_files, (*folders.values(), *rejected))):
         return None
-    from ..report.segmentation import Entry, contact_sheet
+    from ..report.contact_sheet import Entry, contact_sheet
 
     scans = _read(list(folders.values())) if scans is None else scans
     flags = {} if scans is None else dict(zip(scan_names(scans), scans.note("flags"), strict=True))

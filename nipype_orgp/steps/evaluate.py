@@ -1,6 +1,5 @@
 """Evaluate a study: `orgp evaluate` and the ORGPEvaluate interface."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from ..output import staged
 from ..paths import EVALUATION_FILES, EXCLUDED_FILE, PathLike
 from ..tables import write_excluded, write_table
 from ..targets import check_targets
+from .metrics_file import write_metrics
 from .outputs import note_excluded
 from .reading import read_study
 
@@ -65,5 +65,4 @@ def write_results(results: Results, folder: Path) -> None:
         write_table(results.trajectories, folder / TRAJECTORIES_FILE)
     write_excluded(results.excluded, folder / EXCLUDED_FILE)
     note_excluded(results.excluded, EXCLUDED_FILE)
-    text = json.dumps(results.metrics, indent=1, allow_nan=False)
-    (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
+    write_metrics(results.metrics, folder / "metrics.json")

@@ -25,18 +25,14 @@ from ..output import staged
 from ..paths import FORMATS, PathLike
 from ..tables import write_table
 from .metrics_file import read_metrics
-from .outputs import check_maps
+from .outputs import MAP_IMAGES, check_maps
 
 log = logging.getLogger(__name__)
 
 _REGION_COLUMNS = ["pattern_low", "pattern_high", "pattern_p"]
 _ENTITIES = {name: "" if name == USUAL else f"_meas-{one.suffix}" for name, one in MEASURES.items()}
 #: What one model writes and another may not, so that it would be taken for the new one's.
-_OPTIONAL_FILES = {
-    *(f"glass.{suffix}" for suffix in FORMATS),
-    *(f"{kind}{entity}.nii.gz" for kind, entity in product(KINDS, _ENTITIES.values())),
-    *("{}_hemi-{}{}.shape.gii".format(*parts) for parts in product(KINDS, "LR", _ENTITIES.values())),
-}
+_OPTIONAL_FILES = (*(f"glass.{suffix}" for suffix in FORMATS), *MAP_IMAGES)
 
 
 def export_maps(

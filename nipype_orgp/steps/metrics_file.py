@@ -1,4 +1,4 @@
-"""Reading back what an evaluation wrote."""
+"""Writing metrics as JSON, and reading an evaluation's back."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,10 @@ from typing import Any
 
 from ..errors import InputError
 from ..paths import PathLike
+
+
+def write_metrics(metrics: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(metrics, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def read_metrics(path: PathLike) -> dict[str, Any]:

@@ -16,6 +16,14 @@ from ..targets import check_targets, excluded_path
 
 logger = logging.getLogger(__name__)
 
+_KINDS = ("weights", "pattern")
+_MEASURES = dict.fromkeys(["", *(f"_meas-{measure.suffix}" for measure in MEASURES.values())])
+#: Every name that a NIfTI or GIFTI map can have.
+MAP_IMAGES = (
+    *map("".join, product(_KINDS, _MEASURES, [".nii.gz"])),
+    *map("".join, product(_KINDS, ("_hemi-L", "_hemi-R"), _MEASURES, [".shape.gii"])),
+)
+
 
 @contextmanager
 def staged_with_excluded(
@@ -46,15 +54,8 @@ def note_excluded(excluded: Sequence[Exclusion], name: str) -> None:
 
 def check_maps(folder: Path, formats: Collection[str], inputs: Sequence[PathLike | None]) -> None:
     """Refuse a folder in which a file that is not ours has a name that one of the maps may take."""
-    measures = ["", *(f"_meas-{measure.suffix}" for measure in MEASURES.values())]
-    kinds = ("weights", "pattern")
-    names = [
-        *("weights.tsv", "captions.json"),
-        *map(".".join, product((*kinds, "ranking", "glass"), sorted({"png", *formats}))),
-        *map("".join, product(kinds, measures, [".nii.gz"])),
-        *map("".join, product(kinds, ("_hemi-L", "_hemi-R"), measures, [".shape.gii"])),
-    ]
-    check_targets([folder / name for name in names], inputs)
+    figures = map(".".join, product((*_KINDS, "ranking", "glass"), sorted({"png", *formats})))
+    check_targets([folder / name for name in ("weights.tsv", "captions.json", *figures, *MAP_IMAGES)], inputs)
 
 
 def check_study(

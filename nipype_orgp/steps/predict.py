@@ -12,6 +12,7 @@ import pandas as pd
 from ..cohort import Cohort, read_sheets
 from ..cohort.study_cohort import says_simulated
 from ..model import Model, load_model
+from ..model.predictions import class_shares
 from ..options import Prediction
 from ..output import staged
 from ..paths import PathLike
@@ -37,7 +38,7 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, sources: Sequence[PathLike], options: Prediction) -> "Scored":
-        model.check_prevalence(options.prevalence)
+        class_shares(options.prevalence, model.classes)
         sheets = read_sheets(options)
         scans = model.read(sources)
         simulated = sheets[0] is not None and says_simulated(sheets[0])
@@ -57,7 +58,7 @@ class Scored(NamedTuple):
         from ..recon import load_preview
         from ..report import write_personal_pages
 
-        shares = self.model.check_prevalence(self.options.prevalence)
+        shares = class_shares(self.options.prevalence, self.model.classes)
         homes = list(map(scan_folders(self.sources).get, scan_names(self.cohort)))
         write_personal_pages(
             folder,

@@ -19,6 +19,7 @@ from ..report.everyone import held_out_rows
 from ..report.page_names import page_names
 from ..report.study_page import Pages, write_study_report
 from ..tables import read_excluded, read_table
+from .metrics_file import read_metrics
 
 _MAPS = ("weights", "pattern", "ranking")
 
@@ -48,7 +49,7 @@ def write_report(
     metrics_file, predictions_file, excluded_file = results
     captions_file, weights_file, *images = drawings
 
-    model, metrics = load_model(model_file), json.loads(metrics_file.read_bytes())
+    model, metrics = load_model(model_file), read_metrics(metrics_file)
     # The evaluation may have excluded people of the test cohort too.
     excluded = read_excluded(excluded_file)
     scans = zip(cohort.note("participant_id"), cohort.note("session_id"), strict=True)

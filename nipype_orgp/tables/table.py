@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, hint, listing
 from .dates import DateError, parse_dates
-from .ids import contradicting_row, is_counter
-from .names import id_rank, is_counter_heading, name_key, person_columns
+from .id_column import likeliest_id_column
+from .names import name_key
 from .numbers import MISSING_TEXT, is_missing_number, limit_in, looks_numeric, parse_numbers
 from .storage import Grid, as_text
 
@@ -107,44 +107,8 @@ class Table:
 
     @cached_property
     def id_column(self) -> str:
-        """The column that the user named, else the one with the likeliest name, else the first.
-
-        A first column that counts rows or holds measurements gives way to the only column of distinct text.
-        """
-        if self.named_id is not None:
-            return self.column(self.named_id)
-        ranked = [(rank, name) for name in self.columns if (rank := id_rank(name)) is not None]
-        if ranked:
-            self._refuse_contradictions()
-            return self.column(min(ranked, key=lambda pair: pair[0])[1])
-        first = self.text(self.columns[0]).tolist()
-        is_whole = all(cell.removesuffix(".0").isdigit() for cell in first)
-        # Under no heading, or R's X, numbers that do not count the rows are the subjects' own.
-        is_row_number = is_counter_heading(self.header[0]) and (
-            is_counter(first) or (is_whole and self.header[0].casefold() in ("index", "row", "#"))
-        )
-        is_measure = any(looks_numeric(cell) and not cell.removesuffix(".0").isdigit() for cell in first[:50])
-        if not is_row_number and not is_measure:
-            return self.columns[0]
-        texts = [name for name in self.text_columns() if self[name].is_unique]
-        if len(texts) != 1:
-            raise InputError(
-                f"{self.path} has no column of subjects' IDs among {listing(self.columns)}. "
-                "Head that column participant_id, or name a sheet's with --id."
-            )
-        return texts[0]
-
-    def _refuse_contradictions(self) -> None:
-        names = [self.columns[position] for position in person_columns(self.header)]
-        for other in names[1:]:
-            ids, others = self[names[0]].tolist(), self[other].tolist()
-            if (row := contradicting_row(ids, others)) is not None:
-                raise InputError(
-                    f"{self.path} has two columns of IDs that contradict each other: in row "
-                    f"{self.row_numbers[row]}, {names[0]} is {ids[row]} and {other} is {others[row]}. If two "
-                    "tables were pasted side by side, save each as its own file. Otherwise delete the wrong "
-                    "column, or name a sheet's right one with --id."
-                )
+        """The column that the user named, or else the likeliest."""
+        return likeliest_id_column(self) if self.named_id is None else self.column(self.named_id)
 
     @property
     def ids(self) -> pd.Series:

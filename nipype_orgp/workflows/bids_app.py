@@ -11,21 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from .. import bids, recon
-from ..atlases import ICV
-from ..cohort import PREDICTORS, Cohort, read_scans, read_sheets
-from ..errors import Exclusion, InputError, listing, refuse_unusable
-from ..model import Model, load_model
-from ..options import FAMILIES, Dataset, Evaluation, Prediction, Segmentation, Study
+from ..cohort import Cohort, read_scans
+from ..errors import Exclusion, InputError, refuse_unusable
+from ..options import Dataset, Evaluation, Prediction, Segmentation, Study
 from ..output import staged
 from ..paths import EXCLUDED_FILE
 from ..progress import track
-from ..readers import DESCRIPTORS
 from ..steps.contact_sheet import CONTACT_SHEET, scan_folders, write_contact_sheet
 from ..steps.outputs import check_study
 from ..steps.predict import Scored, predict_scans
 from ..tables import match_ids, read_table, write_excluded, write_table
 from ..targets import check_targets
 from .participant_files import PREVIEWS, draw_pages, listed_scans, result_files, write_people
+from .preflight import checked_model, checked_study
 from .publish import publish
 from .segment import Running, run_jobs
 from .workspace import work_folder
@@ -74,8 +72,8 @@ def run_participants(app: App) -> list[Exclusion]:
     check_targets([app.out / CONTACT_SHEET, *result_files(app.out, people)], app.inputs)
     with _work(app, "participant") as work:
         prediction = replace(app.prediction, participants=_sheet(app, scans, work) if app.model else None)
-        model = _checked_model(app.model, prediction, blank.segmenter) if app.model else None
-        study = app.study if model else _checked_study(app.study, blank.segmenter)
+        model = checked_model(app.model, prediction, blank.segmenter) if app.model else None
+        study = app.study if model else checked_study(app.study, blank.segmenter)
         planned = bids.plan(chosen, app.dataset, app.out, blank, app.subjects_dir)
         recon.check_ready([one.job for one in planned if one.status.state == "todo"])
         bids.describe(app.out)
@@ -144,7 +142,7 @@ def run_group(app: App) -> Path:
             return app.out / _SCORES
         from .run import run_study
 
-        study = replace(_checked_study(app.study, blank.segmenter), participants=sheet)
+        study = replace(checked_study(app.study, blank.segmenter), participants=sheet)
         if app.participant_label or app.session_label:
             study = _narrowed(study, planned, work)
         running: dict[str, Any] = {"plugin": app.running.plugin, "plugin_args": app.running.plugin_args}
@@ -195,44 +193,6 @@ def _draw(
         with staged(app.out, inputs=app.inputs) as folder:
             (folder / CONTACT_SHEET).write_bytes(page.read_bytes())
         logger.info("Look at the segmentations in %s.", app.out / CONTACT_SHEET)
-
-
-def _checked_model(file: Path, options: Prediction, segmenter: recon.Segmenter) -> Model:
-    """Load the model, and make sure now of what scoring will need hours from now."""
-    model = load_model(file)
-    model.check_prevalence(options.prevalence)
-    if lacking := [one.name for one in model.feature_types.values() if not segmenter.measures(one)]:
-        raise InputError(
-            f"{segmenter.title} does not measure {listing(lacking, 3)}, which {file} needs. Use recon-all, "
-            "or a model of the volumes that it has, such as oasis1."
-        )
-    sheet, extra = read_sheets(options)
-    columns = []
-    for variable in model.variables:
-        if variable.block in extra:
-            extra[variable.block].column(variable.column)
-        elif (block := variable.block) not in ("", PREDICTORS):
-            if block not in model.pipeline.stand_ins:
-                raise InputError(f"{file} needs the table of {block}. Pass --extra {block}=TABLE.")
-        elif variable.column.casefold() not in (ICV.name, *DESCRIPTORS):  # those come with the scan
-            columns.append(variable.column)
-    for column in columns:
-        if sheet is None:
-            raise InputError(f"{file} needs {listing(columns)} from a sheet. Name one with --participants.")
-        sheet.column(column)
-    return model
-
-
-def _checked_study(study: Study, segmenter: recon.Segmenter) -> Study:
-    """Return the study with features that the segmenter can give."""
-    if segmenter is not recon.SAMSEG:
-        return study
-    if lacking := [name for name in study.features or () if name in ("paper", *FAMILIES)]:
-        raise InputError(
-            f"SAMSEG does not measure all of --features {lacking[0]}. Leave that option out, for the volumes "
-            "that it has, or use recon-all."
-        )
-    return replace(study, features=study.features or ("available",))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Graphs that need FreeSurfer: T1 images to subjects' folders, and those to tables."""
+"""From T1 images to subjects' folders, as a graph."""
 
 import re
 import zlib
@@ -9,10 +9,8 @@ from typing import Any
 from nipype import IdentityInterface, Merge, Node, Workflow
 
 from ..errors import InputError
-from ..options import Selection
 from ..recon import SAMSEG, assess, choose_segmenter
 from ..recon.recon_flags import split_flags
-from ..settings import options_of
 from .wiring import connect_alike, input_node
 
 INPUTS = ("t1_files", "subjects_dir", "license_file")
@@ -139,20 +137,3 @@ def _node_names(subjects: list[str]) -> dict[str, str]:
         subject: f"recon_{name}" + (f"_{zlib.crc32(ascii(subject).encode()):08x}" if uses[name] > 1 else "")
         for subject, name in plain.items()
     }
-
-
-def init_tables_wf(*, name: str = "tables_wf", **inputs: Any) -> Workflow:
-    """Build a graph that reads stats files with asegstats2table and aparcstats2table.
-
-    `inputnode` has `sources` and the options that choose features. `outputnode` has `sources`, now all
-    tables, and the scans that cannot be used in `excluded_file`.
-    """
-    from ..interfaces.tabulate import TabulateStats
-
-    wf = Workflow(name=name)
-    inputnode = input_node(("sources", *options_of(Selection)), inputs)
-    tabulate = Node(TabulateStats(), name="stats2table", mem_gb=2)
-    outputnode = Node(IdentityInterface(fields=["sources", "excluded_file"]), name="outputnode")
-    connect_alike(wf, inputnode, tabulate)
-    connect_alike(wf, tabulate, outputnode)
-    return wf

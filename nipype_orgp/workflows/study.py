@@ -71,7 +71,7 @@ def init_study_wf(
     if extractor == "builtin":
         wf.connect(inputnode, "sources", features, "sources")
     elif extractor == "freesurfer":
-        from .recon import init_tables_wf
+        from .tables import init_tables_wf
 
         tables = init_tables_wf()
         wf.connect(inputnode, "sources", tables, "inputnode.sources")

@@ -7,8 +7,8 @@ from scipy.stats import zscore
 from sklearn.metrics import log_loss
 
 from nipype_orgp import OrdinalGP
+from nipype_orgp.errors import NoSignalWarning
 from nipype_orgp.gp import compact, fit_posterior, rotate, search, solver, standardise_and_fit
-from nipype_orgp.gp.estimator import NoSignalWarning
 from nipype_orgp.gp.laplace import Point
 from nipype_orgp.gp.likelihood import derivatives, edges, log_probability
 from nipype_orgp.gp.spaces import Inputs
