@@ -11,6 +11,7 @@ import click
 import nipype_orgp
 from nipype_orgp import interfaces, options, workflows
 from nipype_orgp.cli import main
+from nipype_orgp.settings import options_of
 
 NOTICE = "<!-- Written by docs/reference/generate.py. Edit the code, and run that. -->"
 #: What is public beside the package's own names, by heading.
@@ -29,8 +30,8 @@ MODEL_METHODS = ("predict", "adapt", "save", "weights", "contributions", "deviat
 
 def own_options(kind, *others):
     """Return the options of `kind` that none of `others` has."""
-    taken = {name for other in others for name in options.options_of(other)}
-    return [one for name, one in options.options_of(kind).items() if name not in taken]
+    taken = {name for other in others for name in options_of(other)}
+    return [one for name, one in options_of(kind).items() if name not in taken]
 
 
 #: Options that several commands and interfaces take, which are listed once.
