@@ -11,7 +11,7 @@ from nipype_orgp import OrdinalGP
 from nipype_orgp.gp import estimator
 from tests.gp.simulated import ordinal_data
 
-pytestmark = pytest.mark.filterwarnings("ignore::nipype_orgp.gp.estimator.NoSignalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::nipype_orgp.NoSignalWarning")
 
 X, y = ordinal_data(160, 5)
 PAPER = np.array(["CTL", "MCI-s", "MCI-c", "AD"])
@@ -23,7 +23,7 @@ CDR = np.array([0, 0.5, 1, 2])
     [OrdinalGP()],
     expected_failed_checks=lambda _: {"check_classifiers_classes": "its text labels have no order"},
 )
-@pytest.mark.filterwarnings("ignore::nipype_orgp.gp.estimator.ClassOrderWarning")
+@pytest.mark.filterwarnings("ignore::nipype_orgp.ClassOrderWarning")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -17,7 +17,7 @@ from tests.gp.simulated import ordinal_data
 
 pytestmark = [
     pytest.mark.filterwarnings("error"),
-    pytest.mark.filterwarnings("ignore::nipype_orgp.gp.estimator.NoSignalWarning"),
+    pytest.mark.filterwarnings("ignore::nipype_orgp.NoSignalWarning"),
 ]
 
 
