@@ -44,7 +44,7 @@ def compare(design):
 
     n, d = Z.shape
     problem = Problem(
-        Inputs(np.c_[Z, np.ones(n)], np.zeros(d + 1, dtype=int)), stages, n_classes, np.array([d])
+        Inputs(np.c_[Z, np.ones(n)], np.zeros(d + 1, dtype=int), np.array([d])), stages, n_classes
     )
     flat = Point(State(problem, np.zeros(d + 1), thresholds, np.array([1e10])))
     for _ in range(20):

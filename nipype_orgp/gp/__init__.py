@@ -4,7 +4,7 @@ from .compaction import SAMPLE, CompactPosterior, compact
 from .likelihood import Z_95, Array, Indices
 from .order_check import better_order
 from .posterior import ExactPosterior, FullPosterior, Posterior
-from .training import fit_posterior, inverse_sd, rotate, standardise_and_fit
+from .training import fit_posterior, inverse_sd, rotate, solver_of, standardise_and_fit
 
 __all__ = [
     "SAMPLE",
@@ -20,5 +20,6 @@ __all__ = [
     "fit_posterior",
     "inverse_sd",
     "rotate",
+    "solver_of",
     "standardise_and_fit",
 ]

@@ -16,11 +16,11 @@ _SMALL_HAT = 0.1
 
 
 class Problem:
-    """What stays fixed during a fit. `widths` counts each block's features."""
+    """What stays fixed during a fit."""
 
-    def __init__(self, inputs: Inputs, stages: Indices, n_classes: int, widths: Indices) -> None:
+    def __init__(self, inputs: Inputs, stages: Indices, n_classes: int) -> None:
         n = len(stages)
-        self.inputs, self.X, self.stages, self.widths = inputs, inputs.X, stages, widths
+        self.inputs, self.X, self.stages, self.widths = inputs, inputs.X, stages, inputs.widths
         self.edge = np.array((stages, stages + 1))  # each subject's lower and upper edge
         self._cell = (self.edge * n + np.arange(n)).ravel()
         self._by_edge = np.zeros((n_classes + 1, n))
@@ -84,7 +84,7 @@ class Point:
         self.state, self.problem, self.b, self.v = state, problem, state.b, state.v
         X, members, k = problem.X, problem.inputs.members, len(state.b)
         self.precision = H = problem.inputs.precision(lik.W, state.v, rough=True)
-        self.traces = half_log_det, leverage, dof, overlap = H.traces()
+        self.traces = leverage, dof, overlap = H.traces()
 
         self.C = C = problem.scatter(lik.d2l_dfdb) @ X  # d2Psi / db dw
         h_dW = lik.dW_db * (0.5 * leverage)
@@ -94,8 +94,9 @@ class Point:
         self.mode = mode = state.w + newton
         self.decrement = -float(state.g @ newton)
         drift = float(s @ newton)
-        self.evidence = self.decrement / 2 - state.psi - half_log_det + drift
-        self.error_bound = self.decrement / 2 + abs(drift) + 1e-7 * state.psi  # the last for rounding
+        self.evidence = self.decrement / 2 - state.psi - H.half_log_det + drift
+        rounding = 1e-7 * state.psi + 10 * len(H.L) * float(np.finfo(H.L.dtype).eps)
+        self.error_bound = self.decrement / 2 + abs(drift) + rounding
 
         pull = members * (mode / state.prior)
         dw_dv = H.solve(pull)
@@ -133,7 +134,7 @@ class Point:
         """
         problem, z, k = self.problem, self.state.z, len(self.b)
         r, _, c, W, dW_db = self.state.lik
-        _, h, dof, overlap = self.traces
+        h, dof, overlap = self.traces
         X, v_rows = problem.X, slice(k, -1)
         dz = np.eye(len(dw), k + 2, 1).take(problem.edge, axis=1)
         dz[k:] = 0

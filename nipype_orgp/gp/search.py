@@ -16,29 +16,31 @@ _MAX_STEPS = 200
 _LENGTHS = 0.4 ** np.arange(12)
 
 
-def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
-    """Take Newton steps in (w, b, v) until under `tolerance` is left to gain. Return the log evidence too.
+def maximise_evidence(state: State, tolerance: float) -> State:
+    """Take Newton steps in (w, b, v) until under `tolerance` is left to gain.
 
     When the classes separate, the Laplace evidence keeps rising with v only because W vanishes, and the
     posterior widens until it cannot place even the training subjects. So v stays under a ceiling, which is
     raised fourfold at a time for as long as that helps to place them.
     """
     if state.v.max() <= V_MIN and _falls_from_zero(state):
-        return state, -state.psi
+        return state
     n, ceiling, may_rise, last_gain = len(state.f), FIRST_CEILING, True, 0.0
     point = _near_mode(state)
     below: Point | None = None  # the best point under the previous ceiling
+    stalled: Point | None = None
     for count in range(_MAX_STEPS):
         if count > 25:  # a handful of separated subjects can leave the evidence flat, with ripples
             tolerance = min(2 * tolerance, max(tolerance, 0.01))
         v_max = ceiling / point.problem.widths
-        step = _step(point, v_max)
+        step = _step(point, v_max) * (point is not stalled)
         gain = float(step @ point.gradient + point.decrement) / 2
         if may_rise:  # each verdict waits only until what is left to gain could hardly change it
             limit = below.training_log_loss if below and point.separated else 0
             worse = point.training_log_loss - limit if limit else 0
             if below and worse > 0 and (gain < 0.05 + 0.15 * n * worse or worse > 0.2 * limit):
                 point, ceiling, may_rise, last_gain = below, ceiling / 4, False, 0.0
+                tolerance *= 100  # under a ceiling, this is not the evidence's maximum anyway
                 continue
             held = ((point.v > 0.999 * v_max) & (point.gradient[-len(v_max) :] > 0)).any()
             if (
@@ -46,21 +48,25 @@ def maximise_evidence(state: State, tolerance: float) -> tuple[State, float]:
                 and worse <= 0
                 and (gain < 0.05 + 0.0025 * n or (point.traces.leverage.mean() < 1 and not point.separated))
             ):
-                below, ceiling, may_rise = point, 4 * ceiling, 4 * ceiling < _LAST_CEILING
+                below, ceiling, may_rise, stalled = point, 4 * ceiling, 4 * ceiling < _LAST_CEILING, None
                 continue
         # What this step will leave, if it shrinks the gain as the last one did.
         left = gain * min(max(gain / last_gain, 1e-3), 1) if last_gain else 0.1 * gain
-        if left < tolerance:
-            return _after(point, step, 0.01 * tolerance), point.evidence + gain - point.decrement / 2
+        if left < tolerance or point is stalled:
+            return _after(point, step, 0.01 * tolerance)
         for length in _LENGTHS:
             trial = _near_mode(_after(point, length * step, min(0.01 * gain, 0.05)))
             if trial.evidence + trial.error_bound > point.evidence - point.error_bound:
                 break
+        # With only a handful of subjects near the edges, the evidence is too flat and rippled
+        # for Newton's steps.
+        if length < 1 and trial.separated and trial.evidence - point.evidence < 0.1:
+            stalled = trial
         if gain < 0.3:
             _calibrate(trial, point)
         point, last_gain = trial, gain
     warnings.warn("The evidence was still rising when the search ran out of steps.", stacklevel=2)
-    return point.state, point.evidence
+    return point.state
 
 
 def _falls_from_zero(state: State) -> bool:

@@ -8,56 +8,61 @@ import numpy as np
 from scipy.linalg.lapack import dtrtrs
 from threadpoolctl import ThreadpoolController
 
-from .laplace import Problem, State
+from .laplace import Problem
 from .likelihood import Array, Indices
-from .posterior import DualPosterior, ExactPosterior, FullPosterior, Posterior
-from .search import FIRST_CEILING, maximise_evidence
+from .posterior import DualPosterior, ExactPosterior, FullPosterior
+from .search import maximise_evidence
 from .spaces import Inputs, WeightSpace, cholesky
-from .start import starting_point
+from .start import Ridge
 
 # With one block, a pass costs the same in both spaces at this many features per subject.
-_WIDE = 0.75
+_WIDE = 0.8
+#: With 500 subjects, the search may leave this much log evidence ungained.
+TOLERANCE = 1e-6
 
 
-def solve(
-    X: Array,
-    stages: Indices,
-    n_classes: int,
-    blocks: Indices | None,
-    start: Posterior | None,
-    tolerance: float,
-) -> FullPosterior:
-    """See `fit_posterior`. X is Z with the bias's column of ones."""
-    counts = np.bincount(stages, minlength=n_classes)
-    if n_classes < 2 or not counts.all():
-        raise ValueError(f"Two or more classes are needed, with a subject in each; the counts are {counts}.")
-    block = np.zeros(X.shape[1], dtype=np.intp)
-    if blocks is not None:
-        block[:-1] = blocks
-    widths = np.maximum(np.bincount(block), 1)
+class Solver:
+    """Fits X, which is Z with the bias's column of ones. Work that needs no label is done only once.
 
-    # Threads cost more than they gain on most of these matrices, and would make results depend on the cores.
-    with _one_thread():
-        span = _Span(X, block, widths)
-        problem = Problem(span.inputs, stages, n_classes, widths)
-        first = starting_point(problem, counts) if start is None else _resume(problem, span, start)
-        # A wide posterior moves further for the same gain in evidence.
-        end, log_evidence = maximise_evidence(first, tolerance * min(size := len(X) / 500, size**2))
-        H = span.inputs.precision(end.lik.W, end.v)
-        common: dict[str, Any] = {
-            "weights": span.expand(end.w),
-            "prior_variance": end.v[block],
-            "thresholds": end.b,
-            "class_counts": counts,
-            "log_evidence": float(log_evidence),
-        }
-        if isinstance(H, WeightSpace):
-            return ExactPosterior(**common, covariance=H.covariance(), basis=None)
-        return DualPosterior(**common, X=X, root_W=H.R, L=H.L)
+    See `fit_posterior` for the arguments. No fit leaves a trace in a later one.
+    """
+
+    def __init__(self, X: Array, blocks: Indices | None) -> None:
+        self._X, self._block = X, np.zeros(X.shape[1], dtype=np.intp)
+        if blocks is not None:
+            self._block[:-1] = blocks
+        with _one_thread():
+            self._span = _Span(X, self._block)
+            self._ridge = Ridge(self._span.inputs)
+
+    def fit(self, stages: Indices, n_classes: int, tolerance: float = TOLERANCE) -> FullPosterior:
+        counts, span = np.bincount(stages, minlength=n_classes), self._span
+        if n_classes < 2 or not counts.all():
+            raise ValueError(
+                f"Two or more classes are needed, with a subject in each; the counts are {counts}."
+            )
+        with _one_thread():
+            first = self._ridge.starting_point(Problem(span.inputs, stages, n_classes), counts)
+            # A wide posterior moves further for the same gain in evidence.
+            end = maximise_evidence(first, tolerance * min(size := len(stages) / 500, size**2))
+            H = span.inputs.precision(end.lik.W, end.v)
+            common: dict[str, Any] = {
+                "weights": span.expand(end.w),
+                "prior_variance": end.v[self._block],
+                "thresholds": end.b,
+                "class_counts": counts,
+                "log_evidence": -end.psi - H.half_log_det,
+            }
+            if isinstance(H, WeightSpace):
+                return ExactPosterior(**common, covariance=H.covariance(), basis=None)
+            return DualPosterior(**common, X=self._X, root_W=H.R, L=H.L)
 
 
 def _one_thread() -> AbstractContextManager[Any]:
-    """Setting a limit costs a twentieth of a small fit, and an evaluation has set it already."""
+    """Threads cost more than they gain on most of these matrices, and would make results depend on the cores.
+
+    Setting a limit costs a twentieth of a small fit, and an evaluation has set it already.
+    """
     is_set = all(library.num_threads == 1 for library in _blas().lib_controllers)
     return nullcontext() if is_set else _blas().limit(limits=1)
 
@@ -67,26 +72,16 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _resume(problem: Problem, span: "_Span", start: Posterior) -> State:
-    v = np.empty(len(problem.widths))
-    v[span.block] = start.prior_variance
-    shrink = min(1, FIRST_CEILING / (v * problem.widths).max())
-    return State(
-        problem, span.reduce(start.weights) * shrink**0.5, start.thresholds * shrink**0.5, v * shrink
-    )
-
-
 class _Span:
     """The solver's `inputs`. A block wider than n is replaced by L, where LL' is its Gram matrix."""
 
-    def __init__(self, X: Array, block: Indices, widths: Indices) -> None:
-        n, D = X.shape
-        self.block = block
+    def __init__(self, X: Array, block: Indices) -> None:
+        (n, D), widths = X.shape, np.maximum(np.bincount(block), 1)
         #: For each such block: its columns of X, their values, its columns of the inputs, and L.
         self._wide: list[tuple[Indices, Array, slice, Array]] = []
         self._kept = np.ones(D, dtype=bool)
         if widths.max() <= n and _WIDE * n * len(widths) ** (1 / 3) >= D:
-            self.inputs = Inputs(X, block)
+            self.inputs = Inputs(X, block, widths)
             return
         grams = np.empty((len(widths), n, n))
         for index, gram in enumerate(grams):
@@ -101,13 +96,9 @@ class _Span:
         self.inputs = Inputs(
             np.hstack([*(L for *_, L in self._wide), X[:, self._kept]]),
             np.concatenate([*(block[columns[:n]] for columns, *_ in self._wide), block[self._kept]]),
+            widths,
             grams,
         )
-
-    def reduce(self, weights: Array) -> Array:
-        """Return the inputs' weights that give the training set the same scores."""
-        parts = (dtrtrs(L, Z @ weights[columns], lower=1)[0] for columns, Z, _, L in self._wide)
-        return np.concatenate([*parts, weights[self._kept]])
 
     def expand(self, w: Array) -> Array:
         """Return the features' weights, from those of the inputs."""

@@ -1,68 +1,68 @@
 """Where the solver starts: ridge regression on normal scores, which is close to the ordinal fit."""
 
 import numpy as np
-from scipy.linalg.lapack import dpttrf, ssytrd
+from scipy.linalg.lapack import dpttrf, dpttrs, sormqr, ssytrd
 from scipy.special import ndtri
 
 from .laplace import Problem, State
 from .likelihood import Array, Indices, edges
 from .search import FIRST_CEILING, V_MIN
-from .spaces import FunctionSpace, WeightSpace
+from .spaces import Inputs, WeightSpace
 
 _RIDGES = np.r_[1e-12, np.geomspace(1e-4, 1e6, 70)]
 
 
-def starting_point(problem: Problem, counts: Indices) -> State:
-    """Return a first (w, b, v). The whole range of v is searched, as the evidence can have several peaks.
+class Ridge:
+    """Ridge regression on the inputs at every ratio r of prior to noise, from one tridiagonal form QTQ'.
 
-    Each label is replaced by t, the mean of a standard normal within its class. If f + noise is roughly
-    normal, then t regresses on the features with slopes w var(t) / sd(f + noise).
+    That is of G = X'X in weight space, and of XX' in function space. Single precision is ample for a start.
     """
-    inputs, n = problem.inputs, len(problem.X)
-    b = ndtri(counts[:-1].cumsum() / n)
-    density = np.exp(-0.5 * edges(b) ** 2) / np.sqrt(2 * np.pi)
-    t = ((density[:-1] - density[1:]) * n / counts)[problem.stages]
-    total, q, ratios = t @ t, t @ problem.X, _RIDGES / n
 
-    if inputs.grams is None:
-        gram = (inputs.X32.T @ inputs.X32).astype(np.float64)  # single precision is ample for a start
-        log_det, form = _ridge_path(gram, q, ratios)
-        residual = total - ratios * form
-    else:
-        log_det, residual = _ridge_path(inputs.grams.sum(axis=0), t, ratios)
-    residual = np.maximum(residual, 1e-3 * total)
-    best = np.argmin(n * np.log(residual) + log_det)
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._ratios = inputs, _RIDGES / len(inputs.X)
+        self._G = G = inputs.X32.T @ inputs.X32 if inputs.grams is None else inputs.grams32.sum(axis=0)
+        G.ravel()[:: len(G) + 1] += 1e-6 * G.trace()  # enough to cover its rounding
+        reflectors, diagonal, beside, self._tau, _ = ssytrd(G.T, lower=1, lwork=32 * len(G))
+        self._reflectors = np.asfortranarray(reflectors[1:, :-1])
+        # With a zero between them, one call factors I + rT for every r.
+        ratios, beside = self._ratios[:, None], np.append(beside, 0)
+        self._factors = dpttrf((1 + ratios * diagonal).ravel(), (ratios * beside).ravel()[:-1])[:2]
+        self._log_det = np.log(self._factors[0]).reshape(len(ratios), -1).sum(axis=1)
 
-    noise, variance = residual[best] / n, total / n
-    stretch = (1 - min((variance - noise) / variance**2, 0.99)) ** -0.5
-    v = ratios[best] * noise * (stretch / variance) ** 2
-    # Start from below, or a first peak could be missed. A ridge that interpolates says little about v.
-    highest = FIRST_CEILING if inputs.grams is None else FIRST_CEILING / 4
-    shrink = min(1, highest / problem.widths.sum() / v)
-    stretch = (1 + (stretch**2 - 1) * shrink) ** 0.5
-    W = min(variance**2 / (noise * stretch**2), 1)
-    prior = np.full(len(problem.widths), max(v * shrink, V_MIN))
-    H = (
-        WeightSpace(inputs, W * gram, prior)
-        if inputs.grams is None
-        else FunctionSpace(inputs, np.full(n, W), prior)
-    )
-    first = State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior)
-    return first.settled(H, max(0.05, n / 10_000))
+    def _forms(self, q: Array) -> Array:
+        """Return q' inv(I + r G) q for each r."""
+        u = q.copy()
+        u[1:] = sormqr("L", "T", self._reflectors, self._tau, q[1:, None], 1)[0][:, 0]
+        return dpttrs(*self._factors, np.tile(u, len(self._ratios)))[0].reshape(-1, len(u)) @ u
 
+    def starting_point(self, problem: Problem, counts: Indices) -> State:
+        """Return a first (w, b, v). The whole range of v is searched, as the evidence can have several peaks.
 
-def _ridge_path(G: Array, q: Array, ratios: Array) -> tuple[Array, Array]:
-    """Return log det(I + r G) and q' inv(I + r G) q for each ratio r, from one tridiagonal form of G.
+        Each label is replaced by t, the mean of a standard normal within its class. If f + noise is roughly
+        normal, then t regresses on the features with slopes w var(t) / sd(f + noise).
+        """
+        inputs, n, ratios = self._inputs, len(problem.X), self._ratios
+        b = ndtri(counts[:-1].cumsum() / n)
+        density = np.exp(-0.5 * edges(b) ** 2) / np.sqrt(2 * np.pi)
+        t = ((density[:-1] - density[1:]) * n / counts)[problem.stages]
+        total, q = t @ t, t @ problem.X
+        residual = total - ratios * self._forms(q) if inputs.grams is None else self._forms(t)
+        residual = np.maximum(residual, 1e-3 * total)
+        best = np.argmin(n * np.log(residual) + self._log_det)
 
-    G's diagonal is raised in place, by enough to cover rounding in single precision.
-    """
-    m = len(G)
-    G.ravel()[:: m + 1] += 1e-6 * G.trace()
-    # Bordered by q, the reduction turns q into a multiple of the last axis.
-    bordered = np.zeros((m + 1, m + 1), dtype=np.float32)
-    bordered[:m, :m], bordered[m, :m] = G, q
-    _, diagonal, beside, *_ = ssytrd(bordered.T, lwork=32 * m + 32, overwrite_a=1)
-    length, beside[-1] = float(beside[-1]), 0  # the zero lets one call factor every ratio's matrix
-    pivots = dpttrf((1 + ratios[:, None] * diagonal[:m]).ravel(), (ratios[:, None] * beside).ravel()[:-1])[0]
-    pivots = pivots.reshape(-1, m)
-    return np.log(pivots).sum(axis=1), length**2 / pivots[:, -1]
+        noise, variance = residual[best] / n, total / n
+        stretch = (1 - min((variance - noise) / variance**2, 0.99)) ** -0.5
+        v = ratios[best] * noise * (stretch / variance) ** 2
+        # Start from below, or a first peak could be missed. A ridge that interpolates says little about v.
+        highest = FIRST_CEILING if inputs.grams is None else FIRST_CEILING / 4
+        shrink = min(1, highest / problem.widths.sum() / v)
+        stretch = (1 + (stretch**2 - 1) * shrink) ** 0.5
+        W = min(variance**2 / (noise * stretch**2), 1)
+        prior = np.full(len(problem.widths), max(v * shrink, V_MIN))
+        H = (
+            WeightSpace(inputs, float(W) * self._G, prior)
+            if inputs.grams is None
+            else inputs.precision(np.full(n, W), prior, rough=True)
+        )
+        first = State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior)
+        return first.settled(H, max(0.05, n / 10_000))

@@ -1,12 +1,14 @@
 """The solver's entry points. It imports LAPACK, which prediction does without, so it loads on first use."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .likelihood import Array, Indices
-from .posterior import FullPosterior, Posterior, with_bias
+from .posterior import FullPosterior, with_bias
 
-#: With 500 subjects, the search may leave this much log evidence ungained.
-TOLERANCE = 1e-6
+if TYPE_CHECKING:
+    from .solver import Solver
 
 
 def fit_posterior(
@@ -14,22 +16,20 @@ def fit_posterior(
     stages: Indices,
     n_classes: int,
     blocks: Indices | None = None,
-    *,
-    start: Posterior | None = None,
-    tolerance: float = TOLERANCE,
 ) -> FullPosterior:
     """Fit standardised features Z (n, d) to `stages` in 0 .. n_classes - 1, each of which must occur.
 
     `blocks` (d,) numbers each feature's block from 0. A block has its own prior variance; the bias shares
     block 0's.
-
-    `start` is a fit of the same columns, blocks and classes to nearly the same subjects. It leaves a trace
-    in the result, so it must not have seen anyone whom this fit is to be tested on. It saves time only with
-    many subjects to a feature. A `tolerance` of 1e-3 leaves probabilities within about 0.005.
     """
-    from .solver import solve
+    return solver_of(Z, blocks).fit(stages, n_classes)
 
-    return solve(with_bias(Z), stages, n_classes, blocks, start, tolerance)
+
+def solver_of(Z: Array, blocks: Indices | None = None) -> "Solver":
+    """Prepare Z for fits to many sets of labels."""
+    from .solver import Solver
+
+    return Solver(with_bias(Z), blocks)
 
 
 def standardise_and_fit(
@@ -38,16 +38,13 @@ def standardise_and_fit(
     n_classes: int,
     blocks: Indices | None = None,
     pairs: Indices | None = None,
-    *,
-    start: Posterior | None = None,
-    tolerance: float = TOLERANCE,
 ) -> tuple[Array, Array, FullPosterior]:
     """Fit Z = (features - mean) * inv_scale as `fit_posterior` does, with one copy. Return all three.
 
     The inv_scale is one over the population SD, or 0 for a constant feature, which then never counts.
     With `pairs`, the posterior is over the features that `rotate` gives.
     """
-    from .solver import solve
+    from .solver import Solver
 
     X = with_bias(features)
     mean = np.einsum("ij->j", X) / len(X)
@@ -56,7 +53,7 @@ def standardise_and_fit(
     X *= inv_scale
     X[:, -1] = 1
     X = X if pairs is None else rotate(X, pairs)
-    return mean[:-1], inv_scale[:-1], solve(X, stages, n_classes, blocks, start, tolerance)
+    return mean[:-1], inv_scale[:-1], Solver(X, blocks).fit(stages, n_classes)
 
 
 def inverse_sd(sd: Array, mean: Array) -> Array:

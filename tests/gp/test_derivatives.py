@@ -47,7 +47,7 @@ def test_evidence_and_its_gradient_match_the_dense_form(classes, dual):
         return laplace(X * np.exp(theta[k:])[block] @ X.T, y, theta[:k])[0]
 
     grams = np.array([X * (block == index) @ X.T for index in (0, 1)]) if dual else None
-    problem = Problem(Inputs(X, block, grams), y, classes, np.bincount(block))
+    problem = Problem(Inputs(X, block, np.bincount(block), grams), y, classes)
     point = Point(State(problem, np.zeros(7), theta[:k], np.exp(theta[k:])))
     for _ in range(10):
         point = Point(point.moved(point.b, point.v, 1e-3))

@@ -7,7 +7,7 @@ from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nipype_orgp import OrdinalGP
+from nipype_orgp import ClassOrderWarning, OrdinalGP
 from nipype_orgp.gp import estimator
 from tests.gp.simulated import ordinal_data
 
@@ -69,11 +69,11 @@ def test_renumbered_labels_may_lack_a_class():
 
 def test_a_contradicted_order_is_reported_with_the_better_one():
     features, stages = ordinal_data(400, 5, signal=3)
-    with pytest.warns(estimator.ClassOrderWarning, match="fit .'none', 'mild', 'moderate', 'severe'."):
+    with pytest.warns(ClassOrderWarning, match="fit .'none', 'mild', 'moderate', 'severe'."):
         OrdinalGP(order=sorted(WORDS.tolist())).fit(features, WORDS[stages])
-    with pytest.warns(estimator.ClassOrderWarning, match="always pass order"):
+    with pytest.warns(ClassOrderWarning, match="always pass order"):
         cross_val_predict(OrdinalGP(), features, PAPER[stages], method="predict_proba")
-    with pytest.warns(estimator.ClassOrderWarning, match="stages already"):
+    with pytest.warns(ClassOrderWarning, match="stages already"):
         OrdinalGP(order=list(WORDS)).fit(features, stages)
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 from nipype_orgp import OrdinalGP
 from nipype_orgp.errors import NoSignalWarning
-from nipype_orgp.gp import compact, fit_posterior, rotate, search, solver, standardise_and_fit
+from nipype_orgp.gp import compact, fit_posterior, rotate, search, solver, solver_of, standardise_and_fit
 from nipype_orgp.gp.laplace import Point
 from nipype_orgp.gp.likelihood import derivatives, edges, log_probability
 from nipype_orgp.gp.spaces import Inputs
@@ -213,16 +213,24 @@ def test_a_fit_of_separable_classes_leaves_no_trace_in_the_next(d):
     assert OrdinalGP().fit(X[:50], y[:50]).predict_proba(X) == pytest.approx(first, abs=1e-12)
 
 
-@pytest.mark.parametrize(("n", "d"), [(3000, 8), (150, 400)])
-def test_a_warm_start_reaches_the_same_fit(n, d, passes):
-    X, y = ordinal_data(n, d)
-    whole = standardise_and_fit(X, y, 4)[2]
-    cold = standardise_and_fit(X[10:], y[10:], 4)[2]
-    passes.clear()
-    warm = standardise_and_fit(X[10:], y[10:], 4, start=whole)[2]
-    assert len(passes) <= 4
-    assert warm.weights == pytest.approx(cold.weights, abs=1e-5)
-    assert warm.thresholds == pytest.approx(cold.thresholds, abs=1e-4)
+@pytest.mark.parametrize(("n", "d"), [(600, 40), (150, 400)])
+def test_a_solver_keeps_no_trace_of_earlier_labels(n, d):
+    Z, y = ordinal_data(n, d)
+    solver = solver_of(Z)
+    other = solver.fit(np.roll(y, 1), 4)
+    again, alone = solver.fit(y, 4), fit_posterior(Z, y, 4)
+    assert np.array_equal(again.weights, alone.weights)
+    assert np.array_equal(again.latent(Z), alone.latent(Z))
+    assert not np.allclose(other.weights, alone.weights)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_far_apart_in_several_blocks_take_few_passes(seed, passes):
+    rng = np.random.default_rng(seed)
+    y = np.arange(2_000) % 4
+    X = rng.normal(size=(2_000, 100)) + 25 * y[:, None] * rng.normal(size=100) / 10
+    assert OrdinalGP(blocks=np.arange(100) % 2).fit(X, y).score(X, y) == 1
+    assert len(passes) <= 25
 
 
 def test_a_wide_fit_needs_no_square_of_the_features():
