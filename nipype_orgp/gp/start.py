@@ -9,7 +9,7 @@ from .likelihood import Array, Indices, edges
 from .search import FIRST_CEILING, V_MIN
 from .spaces import Inputs, WeightSpace
 
-_RIDGES = np.r_[1e-12, np.geomspace(1e-4, 1e6, 70)]
+_RIDGES = np.r_[1e-12, np.geomspace(1e-4, 1e6, 36)]
 
 
 class Ridge:
@@ -48,11 +48,11 @@ class Ridge:
         total, q = t @ t, t @ problem.X
         residual = total - ratios * self._forms(q) if inputs.grams is None else self._forms(t)
         residual = np.maximum(residual, 1e-3 * total)
-        best = np.argmin(n * np.log(residual) + self._log_det)
+        ratio, squares = _at_minimum(n * np.log(residual) + self._log_det, ratios, residual)
 
-        noise, variance = residual[best] / n, total / n
+        noise, variance = squares / n, total / n
         stretch = (1 - min((variance - noise) / variance**2, 0.99)) ** -0.5
-        v = ratios[best] * noise * (stretch / variance) ** 2
+        v = ratio * noise * (stretch / variance) ** 2
         # Start from below, or a first peak could be missed. A ridge that interpolates says little about v.
         highest = FIRST_CEILING if inputs.grams is None else FIRST_CEILING / 4
         shrink = min(1, highest / problem.widths.sum() / v)
@@ -66,3 +66,13 @@ class Ridge:
         )
         first = State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior)
         return first.settled(H, max(0.05, n / 10_000))
+
+
+def _at_minimum(loss: Array, *columns: Array) -> list[float]:
+    """Return each column's value where a parabola through the least loss and its neighbours is lowest."""
+    best = int(loss.argmin())
+    if not 1 < best < len(loss) - 1:  # the first ratio stands for 0, and is off the grid
+        return [float(column[best]) for column in columns]
+    before, least, after = loss[best - 1 : best + 2].tolist()
+    shift = (before - after) / (2 * (before + after - 2 * least))
+    return [float(one[best] * (one[best + 1] / one[best - 1]) ** (shift / 2)) for one in columns]
