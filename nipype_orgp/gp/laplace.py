@@ -121,7 +121,7 @@ class Point:
         K[k:, k:] = observed * scale * scale[:, None] - overlap / 2
 
         hat = lik.W * leverage
-        if hat @ hat > _SMALL_HAT * hat.sum():
+        if hat @ hat > _SMALL_HAT * hat.sum() or self.separated:
             extra = self._through_W(np.concatenate((dw_db, dw_dv, newton[None])), Ss)
             K += extra[:-1, :-1]
             self.gradient -= extra[-1, :-1]
@@ -158,7 +158,7 @@ class Point:
         half[v_rows, v_rows] += np.diag(pull @ self.mode)
         return half + half.T
 
-    @property
+    @cached_property
     def separated(self) -> bool:
         """Whether every subject lies inside their own class."""
         return bool(self.state.z[0].max() < 0 < self.state.z[1].min())
@@ -167,6 +167,24 @@ class Point:
     def training_log_loss(self) -> float:
         """How badly the posterior, with its variance, predicts the subjects that it was fitted to."""
         return -float(log_probability(self.state.z / np.sqrt(1 + self.traces.leverage)).mean())
+
+    def foreseen_evidence(self, state: State) -> float:
+        """Estimate the evidence at another state near its mode, for O(n) and with no pass.
+
+        Its W differs from this one by a common factor c, and by a rest. For c, and for v, the log determinant
+        is that of as many equal eigenvalues as give the same dof and overlap. The rest goes by the leverages.
+        """
+        h, dof, overlap = self.traces
+        hat, other = h * self.state.lik.W, h * state.lik.W
+        c = (other.sum() + 1e-300) / (hat.sum() + 1e-300)
+        total = dof.sum()
+        share, scale = overlap.sum() / total, c * np.exp(dof @ np.log(state.v / self.v) / total)
+        rest = np.log1p(np.maximum(other / c - hat, -0.99)).sum()
+        return float(
+            -state.psi
+            - self.precision.half_log_det
+            - (total / share * np.log1p((scale - 1) * share) + rest) / 2
+        )
 
     def moved(self, b: Array, v: Array, tolerance: float) -> State:
         """Return the state at other thresholds and variances, with w near its mode."""

@@ -13,7 +13,6 @@ V_MIN = 1e-10
 #: The first and the last ceiling on a block's prior variance of f, v times its features. The noise's is 1.
 FIRST_CEILING, _LAST_CEILING = 10.0, 1e7
 _MAX_STEPS = 200
-_LENGTHS = 0.4 ** np.arange(12)
 
 
 def maximise_evidence(state: State, tolerance: float) -> State:
@@ -26,7 +25,7 @@ def maximise_evidence(state: State, tolerance: float) -> State:
     if state.v.max() <= V_MIN and _falls_from_zero(state):
         return state
     n, ceiling, may_rise, last_gain = len(state.f), FIRST_CEILING, True, 0.0
-    point = _near_mode(state)
+    point, for_mode = _near_mode(state), 0.01 * tolerance
     below: Point | None = None  # the best point under the previous ceiling
     stalled: Point | None = None
     for count in range(_MAX_STEPS):
@@ -40,7 +39,7 @@ def maximise_evidence(state: State, tolerance: float) -> State:
             worse = point.training_log_loss - limit if limit else 0
             if below and worse > 0 and (gain < 0.05 + 0.15 * n * worse or worse > 0.2 * limit):
                 point, ceiling, may_rise, last_gain = below, ceiling / 4, False, 0.0
-                tolerance *= 100  # under a ceiling, this is not the evidence's maximum anyway
+                tolerance = max(tolerance, n / 20_000)  # under a ceiling, this is no maximum anyway
                 continue
             held = ((point.v > 0.999 * v_max) & (point.gradient[-len(v_max) :] > 0)).any()
             if (
@@ -53,11 +52,8 @@ def maximise_evidence(state: State, tolerance: float) -> State:
         # What this step will leave, if it shrinks the gain as the last one did.
         left = gain * min(max(gain / last_gain, 1e-3), 1) if last_gain else 0.1 * gain
         if left < tolerance or point is stalled:
-            return _after(point, step, 0.01 * tolerance)
-        for length in _LENGTHS:
-            trial = _near_mode(_after(point, length * step, min(0.01 * gain, 0.05)))
-            if trial.evidence + trial.error_bound > point.evidence - point.error_bound:
-                break
+            return _without_overshoot(point, step, 1.0, for_mode)[0]
+        trial, length = _line_search(point, step, gain)
         # With only a handful of subjects near the edges, the evidence is too flat and rippled
         # for Newton's steps.
         if length < 1 and trial.separated and trial.evidence - point.evidence < 0.1:
@@ -74,6 +70,30 @@ def _falls_from_zero(state: State) -> bool:
     X, lik = state.problem.X, state.lik
     slopes = state.problem.inputs.members @ ((lik.dl_df @ X) ** 2 - lik.W @ (X * X))
     return bool(slopes.max() <= 0 and np.abs(state.problem.total(lik.r)).max() < 1e-5)
+
+
+def _line_search(point: Point, step: Array, gain: float) -> tuple[Point, float]:
+    """Return the point that a share of the step leads to, and that share."""
+    length = 1.0
+    for _ in range(10):
+        state, length = _without_overshoot(point, step, length, min(0.01 * gain, 0.05))
+        trial = _near_mode(state)
+        if trial.evidence + trial.error_bound > point.evidence - point.error_bound:
+            break
+        length *= 0.4
+    return trial, length
+
+
+def _without_overshoot(point: Point, step: Array, length: float, tolerance: float) -> tuple[State, float]:
+    """Between separated classes, Newton's steps in b can go much too far. Shorten those, with no pass."""
+    state, slope = _after(point, length * step, tolerance), float(step @ point.gradient)
+    for _ in range(5 if point.separated else 0):
+        shortfall = slope * length - (point.foreseen_evidence(state) - point.evidence)
+        if shortfall < max(0.8 * slope * length, 0.05):  # a Newton step expects half
+            break
+        length *= max(slope * length / (2 * shortfall), 0.5)  # the top of the parabola
+        state = _after(point, length * step, tolerance)
+    return state, length
 
 
 def _near_mode(state: State) -> Point:

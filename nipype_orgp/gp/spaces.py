@@ -85,8 +85,10 @@ class WeightSpace:
         return _solve(self.L, g)
 
     def covariance(self) -> Array:
-        root = _inverse(self.L)
-        return root.T @ root
+        lower = _square(_inverse(self.L))
+        S = lower + lower.T
+        np.fill_diagonal(S, lower.diagonal())
+        return S
 
     def traces(self) -> Traces:
         inputs, members, root = self.inputs, self.inputs.members, _inverse(self.L)
