@@ -106,9 +106,11 @@ def _alike(Z: Matrix) -> Codes:
             slice(start, start + _REACH // 2),
             slice(max(0, start - _REACH), start + 3 * _REACH // 2),
         )
-        D = squares[block, None] + squares[near] - 2 * W[block] @ W[near].T
+        D = -2 * W[block] @ W[near].T
+        D += squares[block, None]
+        D += squares[near]
         usual = np.partition(D, neighbour, axis=1)[:, neighbour]
-        row, other = np.nonzero(bound * usual[:, None] > D)
+        row, other = np.divmod(np.flatnonzero(bound * usual[:, None] > D), D.shape[1])
         rows.append(order[start + row])
         others.append(order[near.start + other])
     row, other = np.concatenate(rows), np.concatenate(others)
@@ -120,7 +122,11 @@ def _alike(Z: Matrix) -> Codes:
 def _normal_scores(X: Matrix) -> Matrix:
     """Some of the columns, each made standard normal by its ranks so that no outlier sets the scale."""
     some = X[:, np.linspace(0, X.shape[1] - 1, min(X.shape[1], _MOST_FEATURES)).round().astype(int)]
-    return ndtri((pd.DataFrame(some).rank().to_numpy() - 0.5) / len(X))
+    scores = np.empty(some.shape, order="F")
+    for column, values in enumerate(some.T):
+        _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
+        scores[:, column] = ndtri((ties.cumsum() - ties / 2) / len(X))[which]
+    return scores
 
 
 def _numbered(keys: pd.Series) -> Codes:

@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 from sklearn.linear_model import LogisticRegression
 
 from ..atlases import Feature
-from ..gp import fit_posterior
+from ..gp import solver_of
 from ..model import stratified_folds
 from ..model.missing import Regression, filled, regress_block
 from .metrics import Array
@@ -31,6 +31,8 @@ _MAX_TUNING_ROWS = 3_000
 _C_GRID = np.logspace(-3.5, 1.5, 11)
 #: The search starts at C = 0.03, which suits standardised MRI features.
 _C_START = 4
+#: Of the GP's log evidence. It leaves a probability within about 0.001, far inside any metric's interval.
+_TOLERANCE = 1e-4
 
 
 def hippocampus_columns(features: Sequence[Feature]) -> list[int]:
@@ -76,7 +78,7 @@ def on_columns(columns: Array, blocks: Array) -> Classifier:
 def ordinal_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> tuple[Array, Array]:
     """Fit the ordinal GP, and return the scores and the class probabilities of `new`."""
     regressions = _regressions(blocks, Z, stages, new)
-    posterior = fit_posterior(filled(Z, regressions), stages, stages.max() + 1, blocks)
+    posterior = solver_of(filled(Z, regressions), blocks).fit(stages, stages.max() + 1, _TOLERANCE)
     mean, var = posterior.latent(filled(new, regressions))
     for one in regressions:
         var += np.isnan(new[:, one.columns[0]]) * one.variance(posterior.coef[one.columns])
@@ -115,8 +117,11 @@ def _binary_gp(blocks: Array | None, Z: Array, stages: Array, new: Array) -> Arr
 
 
 def _multinomial(C: float, Z: Array, stages: Array, new: Array) -> Array:
-    Z, new = _in_span(Z, new)
-    P = _fit_predict(_logistic_regression(), C, Z, stages, new) / np.bincount(stages)
+    (Z, new), model = _in_span(Z, new), _logistic_regression()
+    if np.bincount(stages).min() > _MAX_TUNING_ROWS // 3:  # Newton's first steps need only some of the rows
+        some = np.argsort(stages, kind="stable")[::8]
+        _fit_predict(model, C, Z[some], stages[some], Z[:1])
+    P = _fit_predict(model, C, Z, stages, new) / np.bincount(stages)
     return P / P.sum(axis=1, keepdims=True)
 
 

@@ -1,6 +1,5 @@
 """Run the folds of one design, and gather their predictions and metrics."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from . import describe, intervals
 from .added_value import reduced_models
 from .conversion import conversion_metrics, scores_at_risk
 from .describe import Json
-from .heldout import FoldResult, Scores, Task, run_fold
+from .heldout import Scores, Task, refit_fold, run_fold
 from .parallel import run_tasks
 from .permutation import permutation_test
 from .plans import Plan
@@ -39,7 +38,7 @@ def run_design(plan: Plan, split: int, evaluation: Evaluation, permutations: int
     cohort, scheme = plan.cohort, plan.scheme
     design = Design.of(cohort)
     work = partial(run_fold, cohort, evaluation.seed, model=plan.model, horizons=evaluation.horizons)
-    two_folds = _refit_in_two_folds(plan, work, evaluation) if design.is_large else []
+    two_folds = _refit_in_two_folds(plan, design, evaluation) if design.is_large else []
     n_refits = intervals.REFITS if scheme.test is None and not two_folds else 0
     tasks = [
         Task(fold, repeat, number, n_refits if repeat == 1 else 0)
@@ -72,7 +71,7 @@ def run_design(plan: Plan, split: int, evaluation: Evaluation, permutations: int
     weights = pd.DataFrame([done.weights for done in fold_results], index=index).reset_index()
 
     scores = Scores.join([done.scores for done in fold_results], cohort.stages)
-    reruns = list(zip(*(done.refits for done in two_folds or fold_results if done.refits), strict=True))
+    reruns = list(zip(*(two_folds or (done.refits for done in fold_results if done.refits)), strict=True))
     refits = [Scores.join(folds, cohort.stages) for folds in reruns]
     resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
     truth = GroundTruth(cohort.classes, split, cohort.stages, clinical)
@@ -135,9 +134,7 @@ def run_design(plan: Plan, split: int, evaluation: Evaluation, permutations: int
     return DesignRun(result, predictions, weights, trajectories, notes)
 
 
-def _refit_in_two_folds(
-    plan: Plan, work: Callable[[Task], FoldResult], evaluation: Evaluation
-) -> list[FoldResult]:
+def _refit_in_two_folds(plan: Plan, design: Design, evaluation: Evaluation) -> list[list[Scores]]:
     """Rerun a large sample at a ninth of the cost, if two stratified folds can stand in for the plan's.
 
     Between them, the two folds of a rerun still learn from the whole of its half.
@@ -145,9 +142,9 @@ def _refit_in_two_folds(
     if plan.scheme.test is None and plan.scheme.groups is None:
         rng = np.random.default_rng([evaluation.seed, 4])
         folds = replace(plan.scheme, n_folds=2).draw(plan.cohort.stages, rng)
-        tasks = [Task(fold, 1, number, intervals.REFITS) for number, fold in enumerate(folds, 1)]
+        work = partial(refit_fold, plan.cohort, design, evaluation.seed, intervals.REFITS)
         with suppress(InputError):  # half of the people may be too few for some site or block
-            return run_tasks(work, tasks, "Refitting on halves", evaluation.nprocs)
+            return run_tasks(work, folds, "Refitting on halves", evaluation.nprocs)
     return []
 
 

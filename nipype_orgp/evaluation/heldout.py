@@ -1,6 +1,7 @@
 """One fold's work: fit everything on its training set, and score the people it holds out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -75,15 +76,52 @@ class FoldModels(NamedTuple):
     baselines: dict[str, Classifier]
     #: `Z` and `new` with volumes over the ICV, if the model takes shares and there are ICVs.
     over_icv: tuple[Array, Array] | None = None
+    #: The probabilities of those baselines that preprocessing has already fitted to the whole of `Z`.
+    known: Mapping[str, Array] = MappingProxyType({})
 
-    def with_baselines(self, orchid: Array, P: Array, rows: Array | slice = slice(None)) -> Scores:
-        """Add to the ordinal GP's predictions those of each baseline, trained on `rows` of `Z`."""
-        stages = self.stages[self.fold.train][rows]
-        others, own = {}, (self.Z[rows], self.new)
-        paper = (self.over_icv[0][rows], self.over_icv[1]) if self.over_icv else own
+    @classmethod
+    def of(cls, cohort: Cohort, design: Design, fold: Fold, pipeline: Pipeline, seed: int) -> "FoldModels":
+        """Preprocess the fold with its `pipeline`, and tune the baselines on its training set."""
+        layout = design.layout
+
+        def features(pipeline: Pipeline, design: Design) -> tuple[Array, Array]:
+            Z, new = (rotate(pipeline.standardised(design.take(rows)), layout.pairs) for rows in fold[:2])
+            return Z, new
+
+        Z, new = features(pipeline, design)
+        is_compared = bool(layout.shares) and has_icv(design)
+        baselines = choose_baselines(
+            Z,
+            cohort.stages[fold.train],
+            layout.priors,
+            hippocampus_columns(layout.features),
+            seed,
+            icv=is_compared,
+            people=cohort.people[fold.train],
+        )
+        baselines |= {
+            name: on_columns(one.columns, layout.priors) for name, one in reduced_models(layout).items()
+        }
+        models = cls(fold, cohort.stages, cohort.people, Z, new, layout.priors, baselines)
+        if not is_compared:
+            return models
+        # The paper's model has no use for a scan whose ICV is impossible, but the comparison is of the same
+        # people.
+        paper = over_icv(design, ~has_flag(cohort.note("flags").tolist(), "impossible-icv"), fold.train)
+        fitted = fit_fold(paper, fold)
+        return models._replace(
+            over_icv=features(fitted, paper), known={"icv": fitted.score(paper.take(fold.test)).P}
+        )
+
+    def with_baselines(self, orchid: Array, P: Array, rows: Array | None = None) -> Scores:
+        """Add to the ordinal GP's predictions those of each baseline, trained on `rows` of `Z`, or on all."""
+        part, known = (slice(None), self.known) if rows is None else (rows, {})
+        stages = self.stages[self.fold.train][part]
+        others, own = {}, (self.Z[part], self.new)
+        paper = (self.over_icv[0][part], self.over_icv[1]) if self.over_icv else own
         for name, classify in self.baselines.items():
             Z, new = paper if name in OVER_ICV else own
-            others[name] = classify(Z, stages, new)
+            others[name] = known[name] if name in known else classify(Z, stages, new)
         return Scores(self.fold.test, orchid, {ORDINAL: P, **others})
 
     def refit_on_half(self, seed: int, refit: int) -> Scores:
@@ -135,34 +173,7 @@ def run_fold(
     except InputError as error:
         raise InputError(f"With the people of fold {task.number} held out: {error}") from error
     predictions = model.score(cohort.take(fold.test))
-
-    design, layout = model.design(cohort), model.layout
-
-    def features(pipeline: Pipeline, design: Design) -> tuple[Array, Array]:
-        Z, new = (
-            rotate(pipeline.standardised(design.take(rows)), layout.pairs) for rows in (fold.train, fold.test)
-        )
-        return Z, new
-
-    # The paper's model has no use for a scan whose ICV is impossible, but the comparison is
-    # of the same people.
-    sound = ~has_flag(cohort.note("flags").tolist(), "impossible-icv")
-    paper = over_icv(design, sound, fold.train) if layout.shares and has_icv(design) else None
-    Z, new = features(model.pipeline, design)
-    baselines = choose_baselines(
-        Z,
-        cohort.stages[fold.train],
-        layout.priors,
-        hippocampus_columns(layout.features),
-        seed,
-        icv=paper is not None,
-        people=cohort.people[fold.train],
-    )
-    baselines |= {
-        name: on_columns(one.columns, layout.priors) for name, one in reduced_models(layout).items()
-    }
-    of_paper = None if paper is None else features(fit_fold(paper, fold), paper)
-    models = FoldModels(fold, cohort.stages, cohort.people, Z, new, layout.priors, baselines, of_paper)
+    models = FoldModels.of(cohort, model.design(cohort), fold, model.pipeline, seed)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
     return FoldResult(
         predictions,
@@ -173,6 +184,12 @@ def run_fold(
         model.risk,
         _score_repeated(model, cohort.repeated, predictions["participant_id"]),
     )
+
+
+def refit_fold(cohort: Cohort, design: Design, seed: int, count: int, fold: Fold) -> list[Scores]:
+    """Return the refits of `run_fold`, and spare the rest."""
+    models = FoldModels.of(cohort, design, fold, fit_fold(design, fold), seed)
+    return [models.refit_on_half(seed, refit) for refit in range(count)]
 
 
 def _score_repeated(model: Model, repeated: Cohort | None, people: pd.Series) -> pd.Series:

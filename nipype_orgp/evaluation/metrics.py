@@ -23,6 +23,11 @@ def contrast_classes(n_classes: int, split: int) -> dict[str, tuple[list[int], l
     }
 
 
+def among(stages: Array, classes: list[int]) -> Array:
+    """Mark the stages that are in a run of neighbouring classes."""
+    return (classes[0] <= stages) & (stages <= classes[-1])
+
+
 def ordinal_metrics(stages: Array, P: Array, W: Array) -> Metrics:
     """Measure the class probabilities `P` over all the classes that `stages` holds."""
     predicted = P.argmax(axis=1)
@@ -40,7 +45,7 @@ def contrast_metrics(stages: Array, P: Array, split: int, W: Array) -> Metrics:
     predicted, risk = sides(P, split)
     found: Metrics = {}
     for name, (low, high) in contrast_classes(P.shape[1], split).items():
-        negative, positive = np.isin(stages, low), np.isin(stages, high)
+        negative, positive = among(stages, low), among(stages, high)
         sensitivity, specificity = mean(predicted, W, positive), mean(~predicted, W, negative)
         found["contrasts", name, "sensitivity"] = sensitivity
         found["contrasts", name, "specificity"] = specificity
@@ -70,21 +75,22 @@ def confusion(true: Array, predicted: Array, size: int) -> Array:
     return np.bincount(true * size + predicted, minlength=size * size).reshape(size, size)
 
 
-def mean(values: Array, W: Array, among: Array | None = None) -> Array:
-    """The weighted mean of `values`, over the rows that `among` marks."""
-    counted = np.ones(len(values)) if among is None else among.astype(float)
+def mean(values: Array, W: Array, rows: Array | None = None) -> Array:
+    """The weighted mean of `values`, over the marked `rows`."""
+    counted = np.ones(len(values)) if rows is None else rows.astype(float)
     return ratio((values * counted) @ W, counted @ W)
 
 
 def class_mean(values: Array, stages: Array, W: Array) -> Array:
     """The mean over classes of each class's weighted mean."""
-    member = (np.unique(stages)[:, None] == stages).astype(float)
+    member = (np.flatnonzero(np.bincount(stages))[:, None] == stages).astype(float)
     return ratio(ratio((member * values) @ W, member @ W).sum(axis=0), len(member))
 
 
 def auc(negative: Array, positive: Array, W_negative: Array, W_positive: Array) -> Array:
     """P(a positive scores above a negative), with ties as a half."""
-    wins = np.einsum("ij,ij->j", weight_below(positive, negative, W_negative), W_positive)
+    order = np.argsort(positive)  # sorted points are found several times faster
+    wins = np.einsum("ij,ij->j", weight_below(positive[order], negative, W_negative), W_positive[order])
     return ratio(wins, W_negative.sum(axis=0) * W_positive.sum(axis=0))
 
 
@@ -99,7 +105,8 @@ def weight_below(points: Array, values: Array, W: Array) -> Array:
     order = np.argsort(values)
     running = np.zeros((len(values) + 1, W.shape[1]))
     np.cumsum(W[order], axis=0, out=running[1:])
-    below, up_to = (np.searchsorted(values[order], points, side) for side in ("left", "right"))
+    rising = values[order]
+    below, up_to = (np.searchsorted(rising, points, side) for side in ("left", "right"))
     return (running[below] + running[up_to]) / 2
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import stdtrit
 
 from ..cohort import Cohort
@@ -21,6 +22,7 @@ from .parallel import run_tasks
 REFITS, REFITS_IF_LARGE = 30, 10
 PERMUTATIONS = 1_999
 _CELLS = 2_000_000  # of shuffled labels held at once
+_LONG = 5_000  # people, which is more than PERMUTATIONS
 METHOD = (
     "The pattern's 95% intervals use the variance of each feature's correlation with the score over "
     "{refits} refits of the whole model, on random halves of the training set. Each feature was tested "
@@ -107,12 +109,21 @@ def family_wise_p(design: Design, rng: np.random.Generator, permutations: int = 
     stage = _unit_length(residuals(centred(stages)), stages)
     observed, largest = np.abs(Y.T @ stage)[:, 0], []
     for batch in np.array_split(range(permutations), min(permutations, 1 + permutations * len(Y) // _CELLS)):
-        copies = np.tile(stage.T, (len(batch), 1))
-        for part in np.split(copies, starts[1:], axis=1):
-            rng.permuted(part, axis=1, out=part)
-        left = residuals(copies.T)
-        largest.append(np.abs(Y.T @ left).max(axis=0) / _length(left, copies.T))
+        parts = [_shuffled(part, len(batch), rng) for part in np.split(stage[:, 0], starts[1:])]
+        left = residuals((np.hstack(parts) if parts[1:] else parts[0]).T)
+        largest.append(np.abs(Y.T @ left).max(axis=0) / _length(left, stage))
     return (1 + (np.concatenate(largest) >= observed[:, None] - 1e-12).sum(axis=1)) / (1 + permutations)
+
+
+def _shuffled(values: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return `count` rows, each the values in a random order.
+
+    Rotating a long shuffled row gives another that is all but independent of it, at a tenth of the cost.
+    """
+    if len(values) < _LONG:
+        return rng.permuted(np.tile(values, (count, 1)), axis=1)
+    rotations = sliding_window_view(np.tile(rng.permutation(values), 2), len(values))
+    return rotations[rng.choice(len(values), count, replace=False)]
 
 
 def _unit_length(residuals: Array, values: Array) -> Array:

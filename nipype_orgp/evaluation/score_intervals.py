@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ..gp import Z_95
-from .metrics import Array, auc, contrast_classes, sides
+from .metrics import Array, among, auc, contrast_classes, sides
 
 Interval = tuple[float, float]
 
@@ -58,7 +58,7 @@ def score_intervals(stages: Array, P: Array, split: int, counts: Array) -> dict[
         intervals["ordinal", "balanced_accuracy"] = mean_of_proportions(recalls, counts[present].tolist())
     predicted, risk = sides(P, split)
     for name, (low, high) in contrast_classes(len(counts), split).items():
-        negative, positive = np.isin(stages, low), np.isin(stages, high)
+        negative, positive = among(stages, low), among(stages, high)
         m, n = int(counts[low].sum()), int(counts[high].sum())
         if m:
             specificity = 1 - predicted[negative].mean()

@@ -9,6 +9,8 @@ from .likelihood import Array, Indices, edges, log_probability
 # With labels unrelated to the features, the log evidence gains this much on a model without features
 # about one time in twenty: half the 90th percentile of chi-squared(1), as v is tested at its boundary.
 _NULL_THRESHOLD = 1.353
+# So many rows are scored at a time, which keeps their copies in the cache.
+_ROWS = 1_000
 
 
 def with_bias(features: Array) -> Array:
@@ -51,12 +53,12 @@ class Posterior:
 
         P(y = k) ~ [Phi(z_k) - Phi(z_k-1)] prevalence_k / n_k,   z_k = (b_k - mean) / sqrt(1 + variance)
         """
-        z = (edges(self.thresholds) - mean[:, None]) / np.sqrt(1 + variance)[:, None]
-        log_p = log_probability(np.stack((z[:, :-1], z[:, 1:])))
-        p = np.exp(log_p - log_p.max(axis=1, keepdims=True)) / self.class_counts
-        if prevalence is not None:
-            p *= prevalence
-        return p / p.sum(axis=1, keepdims=True)
+        # With a row for each class, every sum runs over whole rows, which is much quicker.
+        z = (edges(self.thresholds)[:, None] - mean) / np.sqrt(1 + variance)
+        log_p = log_probability(np.stack((z[:-1], z[1:])))
+        p = np.exp(log_p - log_p.max(axis=0))
+        p *= ((1 if prevalence is None else prevalence) / self.class_counts)[:, None]
+        return (p / p.sum(axis=0)).T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +70,9 @@ class FullPosterior(Posterior):
         return np.sqrt(np.maximum(self.covariances(np.empty((2, 0), dtype=np.intp))[0][:-1], 0))
 
     def latent(self, Z: Array) -> tuple[Array, Array]:
-        X = with_bias(Z)
-        return np.einsum("ij,j->i", X, self.weights), np.maximum(self.variance(X), 0)
+        parts = (with_bias(Z[start : start + _ROWS]) for start in range(0, max(len(Z), 1), _ROWS))
+        mean, variance = np.hstack([(np.einsum("ij,j->i", X, self.weights), self.variance(X)) for X in parts])
+        return mean, np.maximum(variance, 0)
 
     def variance(self, X: Array) -> Array:
         """Return x'Sx for each row of X (n, d + 1)."""

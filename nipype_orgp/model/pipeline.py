@@ -52,9 +52,9 @@ class Pipeline:
 
     def standardised(self, design: Design) -> Array:
         """Return the standardised features, with NaN for a missing block."""
-        return (
-            _without_covariates(self.harmonised(design), design, self.slopes) - self.mean
-        ) * self.inv_scale
+        Z = _without_covariates(self.harmonised(design), design, self.slopes) - self.mean
+        Z *= self.inv_scale
+        return Z
 
     def transform(self, design: Design) -> Array:
         """Return the standardised features, with no gaps. A row depends on no other row, and on no label."""

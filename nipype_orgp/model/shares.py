@@ -29,10 +29,11 @@ def correct_head_size(design: Design, offsets: Array) -> Array:
     layout = design.layout
     if not (layout.shares or layout.areas):
         return design.X
-    X = design.X.copy()
+    X = _areas_over_icv(design)
     for columns, sides in layout.shares:
-        X[:, columns] = np.log(_shares(X, columns, sides) + offsets[columns])
-    X[:, layout.areas] /= design.icv[:, None] ** MEASURES["area"].power
+        shares = _shares(X, columns, sides)
+        shares += offsets[columns]
+        X[:, _run(columns)] = np.log(shares, out=shares)
     return X
 
 
@@ -47,28 +48,39 @@ def over_icv(design: Design, sound: np.ndarray, training: np.ndarray | slice = s
 
     A scan whose ICV is missing, or not `sound`, is given the one that is usual for its brain in `training`.
     """
-    X = correct_head_size(design, np.ones(design.X.shape[1])).copy()
+    X = _areas_over_icv(design)
     for columns, sides in design.layout.shares:
         first = design.layout.features[columns[0]]
         power = 0 if first.unit == FRACTION else MEASURES[first.measure].power
-        values = design.X[:, columns] / design.icv[:, None] ** power
+        values = X[:, _run(columns)] / design.icv[:, None] ** power
         totals = np.where(sound, values @ sides, np.nan)
-        known = totals[training][np.isfinite(totals[training])]
-        usual = _shares(design.X, columns, sides) * (np.median(known) if len(known) else 1)
-        X[:, columns] = np.where(np.isfinite(totals)[:, None], values, usual)
+        known, unknown = totals[training][np.isfinite(totals[training])], ~np.isfinite(totals)
+        values[unknown] = _shares(X[unknown], columns, sides) * (np.median(known) if len(known) else 1)
+        X[:, _run(columns)] = values
     return replace(design, X=X, layout=Layout(design.layout.features, head_size=""))
 
 
 def in_own_units(design: Design) -> Design:
     """Return the design with its shares as measured, in mm3 or mm2, wherever that is known."""
-    X = correct_head_size(design, np.ones(design.X.shape[1])).copy()
+    X = _areas_over_icv(design)
     for columns, _ in design.layout.shares:
         is_fraction = design.layout.features[columns[0]].unit == FRACTION and np.isfinite(design.icv).all()
         X[:, columns] = design.X[:, columns] * (design.icv[:, None] if is_fraction else 1)
     return replace(design, X=X, layout=Layout(design.layout.features, head_size=""))
 
 
+def _areas_over_icv(design: Design) -> Array:
+    """Return a copy of X, with those areas that are no shares divided by the ICV."""
+    X = design.X.copy()
+    X[:, design.layout.areas] /= design.icv[:, None] ** MEASURES["area"].power
+    return X
+
+
 def _shares(X: Array, columns: np.ndarray, sides: Array) -> Array:
-    values = X.take(columns, axis=1)
-    values /= np.einsum("ij,j->i", values, sides)[:, None]
-    return values
+    values = X[:, _run(columns)]
+    return values / np.einsum("ij,j->i", values, sides)[:, None]
+
+
+def _run(columns: np.ndarray) -> np.ndarray | slice:
+    """A family's columns are mostly side by side, and a slice of them needs no copy."""
+    return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns

@@ -3,6 +3,7 @@
 import csv
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -40,9 +41,10 @@ def _guard(text: str) -> str:
 def _cells(column: pd.Series) -> list[object]:
     if column.dtype.kind == "M":
         column = column.dt.strftime("%Y-%m-%d")
-    values: list[object] = column.tolist()
+    values: list[Any] = column.tolist()
     if column.dtype.kind not in "fiub":
-        values = [_guard(value) if isinstance(value, str) else value for value in values]
+        risky = {text: _guard(text) for text in set(values) if isinstance(text, str) and _FORMULA.match(text)}
+        values = [risky.get(value, value) for value in values] if risky else values
     for position in column.isna().to_numpy().nonzero()[0]:
         values[position] = "n/a"
     return values
