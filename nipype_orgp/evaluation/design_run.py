@@ -16,7 +16,7 @@ from . import describe, intervals
 from .added_value import reduced_models
 from .conversion import conversion_metrics, scores_at_risk
 from .describe import Json
-from .heldout import Scores, Task, refit_fold, run_fold
+from .heldout import Scores, Task, fit_fold, run_fold
 from .parallel import run_tasks
 from .permutation import permutation_test
 from .plans import Plan
@@ -38,14 +38,7 @@ def run_design(plan: Plan, split: int, evaluation: Evaluation, permutations: int
     cohort, scheme = plan.cohort, plan.scheme
     design = Design.of(cohort)
     work = partial(run_fold, cohort, evaluation.seed, model=plan.model, horizons=evaluation.horizons)
-    two_folds = _refit_in_two_folds(plan, design, evaluation) if design.is_large else []
-    n_refits = intervals.REFITS if scheme.test is None and not two_folds else 0
-    tasks = [
-        Task(fold, repeat, number, n_refits if repeat == 1 else 0)
-        for repeat, folds in enumerate(plan.repeats, 1)
-        for number, fold in enumerate(folds, 1)
-        if len(fold.test)
-    ]
+    tasks = _tasks(plan, design, evaluation.seed)
     fold_results = run_tasks(work, tasks, plan.title, evaluation.nprocs)
 
     clinical = None if evaluation.clinical is None else clinical_values(cohort, evaluation.clinical)
@@ -71,7 +64,7 @@ def run_design(plan: Plan, split: int, evaluation: Evaluation, permutations: int
     weights = pd.DataFrame([done.weights for done in fold_results], index=index).reset_index()
 
     scores = Scores.join([done.scores for done in fold_results], cohort.stages)
-    reruns = list(zip(*(two_folds or (done.refits for done in fold_results if done.refits)), strict=True))
+    reruns = list(zip(*(done.refits for done in fold_results if done.refits), strict=True))
     refits = [Scores.join(folds, cohort.stages) for folds in reruns]
     resampling, shuffling = np.random.SeedSequence(evaluation.seed).spawn(2)
     truth = GroundTruth(cohort.classes, split, cohort.stages, clinical)
@@ -134,18 +127,27 @@ def run_design(plan: Plan, split: int, evaluation: Evaluation, permutations: int
     return DesignRun(result, predictions, weights, trajectories, notes)
 
 
-def _refit_in_two_folds(plan: Plan, design: Design, evaluation: Evaluation) -> list[list[Scores]]:
-    """Rerun a large sample at a ninth of the cost, if two stratified folds can stand in for the plan's.
-
-    Between them, the two folds of a rerun still learn from the whole of its half.
-    """
-    if plan.scheme.test is None and plan.scheme.groups is None:
-        rng = np.random.default_rng([evaluation.seed, 4])
-        folds = replace(plan.scheme, n_folds=2).draw(plan.cohort.stages, rng)
-        work = partial(refit_fold, plan.cohort, design, evaluation.seed, intervals.REFITS)
+def _tasks(plan: Plan, design: Design, seed: int) -> list[Task]:
+    """Each fold is a task. Those of the first repeat also make the reruns that the intervals need."""
+    tasks = [
+        Task(fold, repeat, number, 0)
+        for repeat, folds in enumerate(plan.repeats, 1)
+        for number, fold in enumerate(folds, 1)
+        if len(fold.test)
+    ]
+    if plan.scheme.test is not None:
+        return tasks
+    # A large sample is rerun at a ninth of the cost, in two folds that between them learn from the whole of a
+    # rerun's half. The first task is left short, since workers start only after it.
+    if design.is_large and plan.scheme.groups is None and plan.scheme.n_folds > 2:
+        folds = replace(plan.scheme, n_folds=2).draw(design.stages, np.random.default_rng([seed, 4]))
         with suppress(InputError):  # half of the people may be too few for some site or block
-            return run_tasks(work, folds, "Refitting on halves", evaluation.nprocs)
-    return []
+            for fold in folds:
+                fit_fold(design, fold)
+            for index, fold in enumerate(folds, 1):
+                tasks[index] = tasks[index]._replace(refits=intervals.REFITS, refit_on=fold)
+            return tasks
+    return [task._replace(refits=intervals.REFITS * (task.repeat == 1)) for task in tasks]
 
 
 def _apart(plan: Plan, truth: GroundTruth, scores: Scores, refits: list[Scores], seed: int) -> Json:

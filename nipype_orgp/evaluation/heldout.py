@@ -138,6 +138,8 @@ class Task(NamedTuple):
     number: int
     #: How many times to refit on half of the training set.
     refits: int
+    #: Another fold, if the refits are of that.
+    refit_on: Fold | None = None
 
 
 class FoldResult(NamedTuple):
@@ -173,23 +175,21 @@ def run_fold(
     except InputError as error:
         raise InputError(f"With the people of fold {task.number} held out: {error}") from error
     predictions = model.score(cohort.take(fold.test))
-    models = FoldModels.of(cohort, model.design(cohort), fold, model.pipeline, seed)
+    design = model.design(cohort)
+    models = refitted = FoldModels.of(cohort, design, fold, model.pipeline, seed)
+    if task.refit_on:
+        design = Design.of(cohort)
+        refitted = FoldModels.of(cohort, design, task.refit_on, fit_fold(design, task.refit_on), seed)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
     return FoldResult(
         predictions,
         model.weights().set_index("feature")["weight"],
         model.has_signal,
         models.with_baselines(predictions["orchid"].to_numpy(), P),
-        [models.refit_on_half(seed, refit) for refit in range(task.refits)],
+        [refitted.refit_on_half(seed, refit) for refit in range(task.refits)],
         model.risk,
         _score_repeated(model, cohort.repeated, predictions["participant_id"]),
     )
-
-
-def refit_fold(cohort: Cohort, design: Design, seed: int, count: int, fold: Fold) -> list[Scores]:
-    """Return the refits of `run_fold`, and spare the rest."""
-    models = FoldModels.of(cohort, design, fold, fit_fold(design, fold), seed)
-    return [models.refit_on_half(seed, refit) for refit in range(count)]
 
 
 def _score_repeated(model: Model, repeated: Cohort | None, people: pd.Series) -> pd.Series:

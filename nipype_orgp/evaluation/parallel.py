@@ -6,7 +6,9 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from time import process_time, sleep
 from typing import TypeVar
 
@@ -41,12 +43,12 @@ def _results(work: Callable[[T], R], tasks: Sequence[T], nprocs: int | None) -> 
         seconds, left = process_time() - start, tasks[done:]
         yield result
         if min(workers, len(left)) > 1 and seconds * len(left) >= WORTH_WORKERS_SECONDS:
-            yield from _in_workers(work, left, min(workers, len(left)))
+            yield from _with_workers(work, left, min(workers, len(left)) - 1)
             return
 
 
-def _in_workers(work: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
-    """Run the tasks in a pool that ends with them.
+def _with_workers(work: Callable[[T], R], tasks: Sequence[T], count: int) -> Iterator[R]:
+    """Work beside `count` workers, which threads keep supplied, in a pool that ends with the tasks.
 
     joblib's own pool outlives its work. A process that Nipype then forks inherits it without its threads,
     and waits on it for ever.
@@ -56,18 +58,45 @@ def _in_workers(work: Callable[[T], R], tasks: Sequence[T], count: int) -> Itera
     pool = loky.ProcessPoolExecutor(
         count, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
     )
+    results: list[Future[R]] = [Future() for _ in tasks]
+    waiting, due = deque(zip(tasks, results, strict=True)), deque(results)
+
+    def in_worker(task: T) -> R:
+        return pool.submit(work, task).result()
+
+    def feed(task: T, result: "Future[R]") -> None:
+        with suppress(IndexError):  # no task is left
+            while True:
+                _settle(result, partial(in_worker, task))
+                task, result = waiting.popleft()
+
+    feeders = [threading.Thread(target=feed, args=waiting.popleft(), daemon=True) for _ in range(count)]
     try:
         with _sigint_ignored():
-            running = deque([pool.submit(work, tasks[0])])
-        for task in tasks[1:]:
-            running.append(pool.submit(work, task))
-            if len(running) == 2 * count:  # with more than its queue holds, loky cannot stop cleanly
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+            pool.submit(int)  # which starts the workers
+        for feeder in feeders:
+            feeder.start()
+        while due:
+            with suppress(IndexError):
+                task, result = waiting.popleft()
+                _settle(result, partial(work, task))
+            while due and (due[0].done() or not waiting):
+                yield due.popleft().result()
     except loky.BrokenProcessPool as error:
         raise MemoryError("A worker process was killed, most often for lack of memory.") from error
     finally:
+        waiting.clear()
         pool.shutdown(kill_workers=True)
+        for feeder in filter(threading.Thread.is_alive, feeders):
+            feeder.join()
+
+
+def _settle(result: "Future[R]", job: Callable[[], R]) -> None:
+    """An error waits its turn, so that the first task to fail is the one reported, on any number of cores."""
+    try:
+        result.set_result(job())
+    except Exception as error:
+        result.set_exception(error)
 
 
 def _start_worker(parent: int) -> None:

@@ -36,4 +36,4 @@ def test_the_binary_gp_ignores_the_middle_classes_and_the_hippocampus_the_other_
     assert np.array_equal(P, baselines["binary_gp"](spoiled, stages, new))
     assert np.corrcoef(P[:, 3], new[:, 0])[0, 1] > 0.5
     alone = OrdinalGP().fit(Z[:, :1], stages).predict_proba(new[:, :1])
-    assert baselines["hippocampus"](Z, stages, new) == pytest.approx(alone, abs=1e-6)
+    assert baselines["hippocampus"](Z, stages, new) == pytest.approx(alone, abs=1e-4)

@@ -15,9 +15,10 @@ def test_workers_keep_the_order_and_leave_ctrl_c_to_their_parent(monkeypatch):
     monkeypatch.setattr(parallel, "WORTH_WORKERS_SECONDS", 0)
     before = signal.getsignal(signal.SIGINT)
     found = parallel.run_tasks(
-        lambda n: (n, signal.getsignal(signal.SIGINT) == signal.SIG_IGN), range(5), "", 2
+        lambda n: (n, os.getpid(), signal.getsignal(signal.SIGINT) == signal.SIG_IGN), range(5), "", 2
     )
-    assert found[1:] == [(n, True) for n in range(1, 5)]
+    assert [n for n, *_ in found] == list(range(5))
+    assert {(pid == os.getpid(), ignores) for _, pid, ignores in found} == {(True, False), (False, True)}
     assert signal.getsignal(signal.SIGINT) == before
 
 
@@ -40,5 +41,12 @@ def test_a_process_forked_after_parallel_work_can_work_in_parallel_too(monkeypat
 
 def test_a_killed_worker_is_an_error_and_no_hang(monkeypatch):
     monkeypatch.setattr(parallel, "WORTH_WORKERS_SECONDS", 0)
+    parent = os.getpid()
     with pytest.raises(MemoryError, match="worker process was killed"):
-        parallel.run_tasks(lambda task: task and os._exit(9), range(4), "", 2)
+        parallel.run_tasks(lambda _: os.getpid() == parent or os._exit(9), range(4), "", 2)
+
+
+def test_the_first_task_to_fail_is_reported_wherever_it_ran(monkeypatch):
+    monkeypatch.setattr(parallel, "WORTH_WORKERS_SECONDS", 0)
+    with pytest.raises(KeyError, match="1"):
+        parallel.run_tasks({0: "fine"}.__getitem__, range(4), "", 2)
