@@ -35,6 +35,7 @@ WAYS = {
     "--parcid-only": lambda frame: frame.rename(
         columns=lambda name: name.split("_")[1] if "h_" in name else name
     ),
+    "--parcid-only --transpose": lambda frame: WAYS["--parcid-only"](frame).T,
 }
 
 
@@ -261,3 +262,8 @@ def test_the_regions_are_the_papers_57():
     assert [kinds.count(kind) for kind in dict.fromkeys(kinds)] == [34, 14, 9]
     labels = [label for one in paper_features() for label in one.anatomy.labels]
     assert len(set(labels)) == len(labels)
+
+
+def test_a_scan_date_that_is_no_date_costs_only_the_dates(read, caplog):
+    assert_features(read(RAW.assign(scan_date=["2020-01-31", "soon", ""])), FEATURES)
+    assert "'soon' is not a date" in caplog.text and "dates are not used" in caplog.text

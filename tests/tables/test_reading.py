@@ -200,3 +200,27 @@ def test_any_file_gives_a_table_or_a_clear_error(tmp_path_factory, content):
         assert not np.isinf(table.numbers(table.cells.columns[-1])).any()
     except InputError as error:
         assert str(path) in str(error)
+
+
+def test_a_date_has_no_midnight_but_keeps_another_time(tmp_path):
+    seen = [datetime(2020, 2, 3), datetime(2020, 2, 4, 9, 30)]
+    frame = pd.DataFrame({"id": ["a", "b"], "seen": seen})
+    frame.to_excel(tmp_path / "sheet.xlsx", index=False)
+    for table in (read_table(tmp_path / "sheet.xlsx"), as_table(frame, "the sheet")):
+        assert table["seen"].tolist() == ["2020-02-03", "2020-02-04 09:30:00"]
+        assert table.dates("seen").dt.day.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cut.xlsx", r"cut\.xlsx cannot be opened as a workbook.*Save it again"),
+        ("absent.csv", r"absent\.csv: No such file.*Check the path"),
+        ("", "is a folder. Name a CSV"),
+    ],
+)
+def test_a_path_that_holds_no_table_is_refused(tmp_path, name, message):
+    Workbook().save(book := tmp_path / "cut.xlsx")
+    book.write_bytes(book.read_bytes()[:2000])
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / name)

@@ -68,3 +68,15 @@ def test_an_accent_on_the_last_line_decides_the_encoding(tmp_path):
         ("id,dx\n" + "a,none\n" * 50_000 + "b,Démence\n").encode("cp1252")
     )
     assert read_table(path).text("dx").iloc[-1] == "Démence"
+
+
+def test_columns_taken_in_turn_are_let_go_and_can_be_had_again(tmp_path, monkeypatch):
+    expected = read_table(path := write(tmp_path / "wide.csv", 2)).cells
+    monkeypatch.setattr("nipype_orgp.tables.table._CELLS_AT_ONCE", 4 * ROWS)
+    monkeypatch.setattr("nipype_orgp.tables.delimited._HELD_BYTES", 0)
+    table = read_table(path)
+    pd.testing.assert_frame_equal(table.cells, expected)
+    assert table["group"].equals(expected["group"])
+    write(path, 3)
+    with pytest.raises(InputError, match="changed while it was in use"):  # so it was not in memory
+        table["age"]

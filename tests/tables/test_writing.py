@@ -32,3 +32,8 @@ def test_no_text_becomes_a_formula(tmp_path):
 )
 def test_exclusions_come_back(tmp_path, excluded):
     assert read_excluded(write_excluded(excluded, tmp_path / "excluded.tsv")) == excluded
+
+
+def test_dates_are_written_year_first(tmp_path):
+    frame = pd.DataFrame({"id": ["a", "b"], "seen": pd.to_datetime(["2020-02-03", None])})
+    assert write_table(frame, tmp_path / "out.csv").read_text() == "id,seen\na,2020-02-03\nb,n/a\n"
