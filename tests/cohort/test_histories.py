@@ -7,7 +7,8 @@ import pytest
 from nipype_orgp import InputError
 from nipype_orgp.cohort import label_visits
 from nipype_orgp.tables import read_table
-from tests.cohort.files import reasons
+from tests.cli.support import read, refuse, succeed
+from tests.cohort.files import reasons, write
 from tests.cohort.test_labels import groups, label
 
 DAYS = ("a,0,MCI", "a,370,AD", "b,0,MCI", "b,365,MCI", "c,0,MCI", "c,180,MCI")
@@ -113,3 +114,35 @@ def test_oasis_2(real_data):
     codes = {"0": "CN", "0.5": "MCI", "1": "AD", "2": "AD"}
     sheet, excluded = label_visits(table, diagnosis=["CDR"], codes=codes, horizon=24, window=6)
     assert (len(sheet), (sheet["group"] == "MCI-c").sum(), excluded) == (150, 13, [])
+
+
+@pytest.mark.parametrize(
+    ("option", "column", "first", "later"),
+    [
+        ("--time", "when", "bl", "m12"),
+        ("--time", "when", "2010-01-15", "2011-01-15"),
+        ("--time", "clinic_date", "20100115", "20110115"),
+        ("--session", "when", "bl", "m12"),
+    ],
+)
+def test_a_named_column_times_the_visits_in_place_of_the_usual_one(tmp_path, option, column, first, later):
+    visits = write(tmp_path, "v.csv", f"id,VISCODE2,{column},DX", f"a,bl,{first},MCI", f"a,m36,{later},AD")
+    assert (
+        f"times from {column!r},"
+        in succeed("labels", visits, option, column, "-o", tmp_path / "o.tsv").output
+    )
+    assert read(tmp_path / "o.tsv")[["group", "months_to_conversion"]].to_numpy().tolist() == [["MCI-c", 12]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--horizon 0", "--horizon must be a positive number"),
+        ("--code 1=ill", "must end in CN, MCI, AD or other"),
+        ("--code 1=CN --code 1=AD", "'1' is given twice, as 'CN' and as 'AD'"),
+        ("--skip-invalid", "is where the subjects left out are listed"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(tmp_path, options, message):
+    visits = write(tmp_path, "v.csv", "id,months,DX", "a,0,MCI")
+    assert message in refuse("labels", visits, *options.split(), "-o", tmp_path / "excluded.tsv")

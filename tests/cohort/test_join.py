@@ -195,3 +195,17 @@ def test_a_long_extra_table_is_joined_by_the_named_id(tmp_path):
     write(tmp_path, "csf.csv", "tau,code", *rows, "9,0007")
     with pytest.raises(InputError, match=r"0007  tau is 7\.5 or 9"):
         load(*arguments, id="code", extra={"csf": csf})
+
+
+def test_programs_may_be_mixed_only_as_sites():
+    features, sheet = simulate_people(40)
+    scans = features.filter(like="_volume").assign(program=["FreeSurfer 6 and later", "SAMSEG"] * 20)
+    with pytest.raises(InputError, match=r"SAMSEG \(sim-0002\), recon-all \(sim-0001\).*--site program"):
+        cohort_of(scans, sheet)
+    assert len(cohort_of(scans, sheet, site="program")) == 40
+
+
+def test_a_scan_of_no_known_visit_takes_none_of_several_rows(tmp_path):
+    csf = write(tmp_path, "csf.csv", "id,visit,tau", "a,m12,1", "a,m24,2", "b,bl,3")
+    with pytest.raises(InputError, match=r"a  has rows that differ by visit in .*csf\.csv"):
+        load(tmp_path, "a b", "id,group", "a,0", "b,1", extra={"csf": csf})

@@ -3,8 +3,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy.stats import binomtest
 
 from nipype_orgp import InputError, compare_evaluations
 from nipype_orgp.cli import main
@@ -101,3 +103,23 @@ def test_what_is_not_comparable_is_refused(mri):
         compare_evaluations(mri, mri._replace(metrics=mri.metrics | {"split": "AD"}))
     with pytest.raises(InputError, match="different labels"):
         compare_evaluations(mri, mri._replace(predictions=mri.predictions.replace({"label": {"AD": "CTL"}})))
+
+
+def test_agreeing_on_a_tiny_class_does_not_show_two_models_to_be_equal(mri):
+    rows = mri.predictions
+    few = rows[rows["label"] == "CTL"], rows[rows["label"] == "AD"][:3]
+    found = compare_evaluations(mri, mri._replace(predictions=pd.concat(few)), skip_invalid=True)
+    difference = found["difference"]["contrasts"]["all"]
+    margin = 1 - binomtest(3, 3).proportion_ci(method="wilson").low
+    assert difference["sensitivity"] == 0
+    assert difference["sensitivity_ci"] == pytest.approx([-margin, margin], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(lambda rows: rows.drop(columns="label"), "has no labels"), (lambda rows: rows[9:], "The two files of")],
+)
+def test_predictions_that_are_not_the_evaluations_are_refused(mri, tmp_path, change, message):
+    folder = saved(mri._replace(predictions=change(mri.predictions)), tmp_path / "a")
+    with pytest.raises(InputError, match=f"{message}.*Evaluate the study again"):
+        compare_evaluations(folder, mri)

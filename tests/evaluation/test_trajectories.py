@@ -1,5 +1,7 @@
 """Repeated scans: yearly slopes by person and by group."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from nipype_orgp.model.slopes import yearly_slopes
 from nipype_orgp.options import Evaluation, Study
 from nipype_orgp.steps.evaluate import evaluate_study
 
-from .studies import people, run
+from .studies import cohort_of, people, run
 
 FEATURES, SHEET = people(120)
 
@@ -82,3 +84,25 @@ def test_the_table_is_written_only_with_repeated_scans(tmp_path):
         scans.to_csv(tmp_path / "scans.csv", index=False)
         out = evaluate_study([tmp_path / "scans.csv"], study, tmp_path / "out", Evaluation(folds=2, nprocs=1))
         assert (out / "trajectories.tsv").exists() == exists
+
+
+def sheet_of(scans):
+    return scans[["participant_id", "session_id"]].join(SHEET, on="participant_id")
+
+
+def test_a_later_scan_from_a_site_that_the_study_lacks_is_left_out():
+    sheet = sheet_of(scans := visits())
+    sheet.loc[sheet.index[-5:], "cohort"] = "new"
+    results = run(scans, sheet, study={"site": "cohort"})
+    last_year = results.trajectories.groupby("participant_id")["years"].max()
+    assert last_year.tolist() == [2] * 105 + [1] * 5
+    assert "5 more lack a time or a covariate, or are from another scanner" in summary(results.metrics)
+
+
+@pytest.mark.parametrize("column", ["date", "age"])
+def test_a_bad_cell_at_a_later_visit_costs_only_the_slopes(caplog, column):
+    sheet = sheet_of(scans := visits()).assign(date="2020-01-31").astype({"age": object})
+    sheet.loc[200, column] = "ask"
+    cohort = cohort_of(scans, sheet, covariates=["age"])
+    assert len(cohort) == 120 and cohort.repeated is None
+    assert re.search(f"no yearly slopes.*row 201 .* column {column}: 'ask'", caplog.text)
