@@ -6,6 +6,7 @@ from dataclasses import MISSING
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from nipype import Node, Workflow
 from nipype.interfaces.base import isdefined
@@ -30,6 +31,7 @@ from nipype_orgp.model import model_text
 from nipype_orgp.options import PAPER_CLASSES
 from nipype_orgp.settings import options_of
 from tests.cli.support import read, succeed
+from tests.support import read_scans
 
 FEATURES, SHEET = simulate_people(80)
 DOORS = {
@@ -226,3 +228,53 @@ def test_a_run_reads_its_cohort_once_and_fits_its_saved_model_once(folder, tmp_p
     ]
     assert sorted(whole) == ["fit_cohort", "read_scans", "read_sheets"]
     assert load_model(tmp_path / "model.json").class_counts.sum() == len(training)
+
+
+def test_the_estimators_latent_score_is_the_models_in_the_order_of_the_rows():
+    classifier = StagingClassifier(order=PAPER_CLASSES).fit(FEATURES, SHEET["group"])
+    expected = classifier.model_.predict(FEATURES)[["orchid", "orchid_sd"]]
+    np.testing.assert_allclose(np.column_stack(classifier.predict_latent(FEATURES[::-1])), expected[::-1])
+    with pytest.raises(InputError, match="missing labels"):
+        classifier.fit(FEATURES, SHEET["group"].mask(SHEET["age"] > 75))
+
+
+def test_features_merged_with_a_sheet_keep_each_scans_icv_and_flags():
+    scans = FEATURES[:3].assign(
+        icv=[1.4e6, 1.5e6, 1.6e6], freesurfer_version="7", flags=["", "implausible", ""]
+    )
+    merged = read_features(scans).merge(SHEET[["age"]][2:0:-1], on="participant_id", how="right")
+    assert read_scans([merged]).table[["participant_id", "icv", "flags"]].to_numpy().tolist() == [
+        ["sim-0002", 1.5e6, "implausible"],
+        ["sim-0003", 1.6e6, ""],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"scans": []}, "No source was given"),
+        ({"scans": FEATURES.to_numpy()}, "a DataFrame with named columns; got ndarray"),
+        ({"scans": FEATURES[:0]}, "holds no scan"),
+        ({"scans": FEATURES.iloc[:, [0, 0, 1]]}, f"more than one column called {FEATURES.columns[0]}"),
+        ({"scans": FEATURES.assign(insula_thickness="thin")}, "'thin' is not a number, like 79 more"),
+        (
+            {"scans": FEATURES.assign(freesurfer_version="7", flags="", atlas=["dk", "dkt"] * 40)},
+            "mixes two atlases",
+        ),
+        ({"sheet": pd.DataFrame()}, "the sheet has no columns"),
+        ({"features": "thicknes"}, "no feature set 'thicknes'. Did you mean 'thickness'"),
+        ({"features": "paper,volumes"}, "--features paper cannot be combined"),
+        ({"seed": 1.5}, "--seed needs a whole number"),
+        ({"test": "cohort"}, "--test takes two values, COLUMN=VALUE"),
+        ({"extra": {"csf": SHEET[["sex"]]}}, r"--extra csf\) has no column of numbers"),
+        (
+            {"extra": {"csf": SHEET[["age"]].rename("x{}y".format)}},
+            "No ID in .* the csf table matches a scan",
+        ),
+        ({"sheet": SHEET.assign(moca=SHEET["age"][:2]), "clinical": "moca"}, "fewer than 3 people .* 'moca'"),
+    ],
+)
+def test_a_bad_argument_is_refused_with_its_cause(changes, message):
+    given = {"scans": FEATURES, "sheet": SHEET} | changes
+    with pytest.raises(InputError, match=message):
+        evaluate_model(given.pop("scans"), given.pop("sheet"), **given)

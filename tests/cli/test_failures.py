@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -183,3 +184,16 @@ def test_an_interruption_that_python_drops_still_stops_the_command(commands, tmp
     monkeypatch.setattr("nipype_orgp.steps.features.export_features", work)
     result = orgp("features", *commands["features"], tmp_path / "features.tsv")
     assert result.exit_code == 128 + signal.SIGTERM and "Interrupted" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (MemoryError(), "Out of memory. Ask for more"),
+        (OSError(errno.ESTALE, "Stale file handle", "visits.csv"), "visits.csv: Stale file handle."),
+    ],
+)
+def test_a_failure_of_the_machine_is_not_called_a_bug(error, said, tmp_path, monkeypatch):
+    monkeypatch.setattr("nipype_orgp.steps.labels.export_labels", Mock(side_effect=error))
+    (tmp_path / "visits.csv").touch()
+    assert said in refuse("labels", tmp_path / "visits.csv", "-o", tmp_path / "out.tsv")

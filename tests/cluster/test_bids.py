@@ -6,7 +6,9 @@ import shutil
 import pandas as pd
 import pytest
 
+from nipype_orgp import fit_model
 from nipype_orgp.demo import simulate_people, write_subject
+from nipype_orgp.model import save_model
 from nipype_orgp.readers import stats_files
 from tests.cluster.lab import fails, orgp, read, snapshot, succeeds
 
@@ -203,6 +205,7 @@ def test_spaces_work_everywhere_but_where_recon_all_writes(lab):
         ("bids out participant --work-dir out/work", "inside the results folder"),
         ("bids out participant --model bids/README", "README"),
         ("bids out participant --recon-flags=-3T;id", "cannot take"),
+        ("bids out participant --t1w-prefer mprage", "takes entities such as acq-mprage"),
         ("bids out group", "participants.tsv is missing"),
         ("bids out group --participants bids/README", "run the participant level"),
     ],
@@ -311,3 +314,17 @@ def test_the_options_that_choose_features_apply(lab):
     succeeds(orgp("features", lab.built, *options, "-o", "direct.tsv"))
     assert {"lh_entorhinal_area", "Left-Hippocampus_volume"} < set(read("direct.tsv"))
     pd.testing.assert_frame_equal(lab.table("sub-01", "features"), read("direct.tsv"))
+
+
+def test_a_models_extra_table_is_checked_before_any_work(lab):
+    features, sheet = simulate_people(40)
+    model = fit_model(features, sheet, extra={"csf": sheet[[]].assign(tau=sheet["age"] % 7)})
+    save_model(model, lab.root / "model.json")
+    model.pipeline.stand_ins.clear()  # as in a file of the first format
+    save_model(model, lab.root / "old.json")
+    (lab.root / "csf.csv").write_text("participant_id,abeta\nsub-01,900\n")
+    lab.scan("01")
+    said = fails(lab.bids("participant", "--model", "model.json", "--extra", "csf=csf.csv"))
+    assert "csf.csv has no column 'tau'" in said
+    assert "Pass --extra csf=TABLE" in fails(lab.bids("participant", "--model", "old.json"))
+    assert not lab.calls()

@@ -130,3 +130,18 @@ def test_a_covariate_comes_from_sessions_tsv(lab, simulated):
     (lab.dataset / "sub-01/sub-01_sessions.tsv").write_text("session_id\tage\nses-1\t60\nses-2\t85\n")
     succeeds(lab.bids("participant", "--model", "model.json"))
     assert lab.table("sub-01", "predictions")["orchid"].nunique() == 2
+
+
+def test_one_sessions_tsv_may_serve_the_whole_dataset(lab):
+    for label, session in [("01", "1"), ("01", "2"), ("02", "1")]:
+        lab.scan(label, session)
+    (lab.dataset / "participants.tsv").write_text("participant_id\tage\nsub-01\t70\nsub-02\t60\n")
+    (lab.dataset / "sessions.tsv").write_text(
+        "participant_id\tsession_id\tage\nsub-01\tses-2\t72\n02\t1\t61\n"
+    )
+    sheet = read(bids.dataset_sheet(lab.dataset, bids.find_scans(lab.dataset), lab.root))
+    assert sheet.to_numpy().tolist() == [
+        ["sub-01", "ses-1", 70],
+        ["sub-01", "ses-2", 72],
+        ["sub-02", "ses-1", 61],
+    ]

@@ -232,3 +232,20 @@ def test_samsegs_folders_are_referred_to_the_built_in_reader(lab, table_tools):
     lab.image("t1.nii.gz", "one")
     with pytest.raises(InputError, match=r"table tools cannot read .* built-in reader"):
         through_the_tools([lab.home / "answers/one/samseg"], "available")
+
+
+@pytest.mark.parametrize(
+    ("tool", "options", "stats"),
+    [(AsegStats2Table, {}, "aseg.stats"), (AparcStats2Table, {"hemi": "rh"}, "rh.aparc.stats")],
+)
+def test_the_hash_follows_the_stats_of_those_in_a_subjects_file(lab, three, tool, options, stats):
+    (listed := lab.root / "subjects.txt").write_text("007\nc \n")
+
+    def hash_after_changing(subject, name):
+        with (lab.subjects / subject / "stats" / name).open("a") as file:
+            file.write("# edited\n")
+        return tool(subjects_file=listed, subjects_dir=lab.subjects, **options).inputs.get_hashval()[1]
+
+    first = hash_after_changing("c", stats)
+    assert hash_after_changing(three[1], stats) == hash_after_changing("c", "lh.aparc.stats") == first
+    assert hash_after_changing("c", stats) != first

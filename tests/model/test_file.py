@@ -62,6 +62,8 @@ def test_every_released_format_gives_the_predictions_that_it_gave(folder):
         (lambda text: '{"ordinal": {}}', "not a nipype-orgp model"),
         (lambda text: text.replace('"pattern": [', '"pattern": [0.5, '), "pattern should be 6"),
         (lambda text: text.replace('"x0"', '"y0"'), "checksum"),
+        (lambda text: text.replace('"x0"', '"x1"'), "named twice"),
+        (lambda text: text.replace('"atlas": ""', '"atlas": "yeo"'), "atlas yeo is not installed"),
     ],
 )
 def test_a_bad_file_is_named(model, path, change, message):
@@ -116,3 +118,8 @@ def test_any_changed_bytes_are_refused_or_harmless(model, path, where, removed, 
     start = int(where * len(text))
     path.write_bytes(text[:start] + inserted + text[start + removed :])
     assert_refused_or_right(path, model)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.json: No such file.*Name a model\.json"):
+        load_model(tmp_path / "absent.json")

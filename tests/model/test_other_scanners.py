@@ -203,3 +203,8 @@ def test_a_newcomers_slips_are_named(tmp_path):
     assert str(error.value).count("has no row") == 1 and all(
         name in str(error.value) for name in NEW.index[10:]
     )
+
+
+def test_adapting_to_a_site_that_the_model_knows_is_refused():
+    with pytest.raises(InputError, match=r"the model knows: A, B\. Give a new scanner"):
+        fit_model(FEATURES, SHEET, site="cohort").adapt(NEW[CONTROLS], NEW_SHEET)

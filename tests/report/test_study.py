@@ -1,13 +1,15 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image
 
-from nipype_orgp import InputError, __version__
+from nipype_orgp import InputError, __version__, fit_model
 from nipype_orgp.errors import Exclusion
+from nipype_orgp.interfaces import StudyReport
 from nipype_orgp.model import FLAGS
 from nipype_orgp.options import PAPER_CLASSES, Evaluation
 from nipype_orgp.output import staged
@@ -253,3 +255,30 @@ def test_lists_of_people_stay_short_and_count_everyone():
 def test_folders_are_cut_from_messages(message, shown):
     metrics = {"cohort": {"unlisted": [], "left_out": {}}, "sites": {"unadapted": {}, "adapted": {}}}
     assert sample.left_out(metrics, [Exclusion("s", message)])[0].text == (shown or message)
+
+
+def test_the_interface_alone_writes_the_same_report(volumes, tmp_path):
+    folder = volumes.folder
+    report = StudyReport(
+        features_file=folder / "features.tsv",
+        participants_file=volumes.study.participants,
+        model_file=folder / "model.json",
+        evaluation_dir=folder,
+        maps_dir=folder,
+        order=["CTL", "AD"],
+        folds=3,
+        repeats=2,
+    )
+    assert text_of(Path(report.run(cwd=tmp_path).outputs.report_file)) == text(volumes)
+
+
+def test_methods_count_repeated_people_rarer_reasons_and_a_tables_own_columns(volumes):
+    features, sheet = people(40, ("CTL", "AD"))
+    own = features.filter(like="temporal").assign(wmh=sheet["age"] % 7, lacunes=sheet["age"] % 3)
+    metrics = volumes.metrics
+    metrics["cohort"]["repeats"] = 4
+    excluded = [Exclusion(f"p{n}", reason) for n, reason in enumerate("aaabbccde")]
+    methods = write_methods(fit_model(own, sheet, features="all"), metrics, pd.DataFrame(), excluded).text
+    assert "of which 4 may repeat another's person or scan" in methods
+    assert "unusable: “a” (n = 3); “b” (n = 2); “c” (n = 2); other reasons (n = 2)." in methods
+    assert "included 2 table columns used as supplied" in methods
