@@ -149,6 +149,10 @@ def _parse(selection: Selection) -> tuple[set[str], list[str], list[str]]:
     families = [FAMILIES[word.lower()] for word in words if word.lower() in FAMILIES]
     names = [word for word in words if word.lower() not in (*FEATURE_SETS, *FAMILIES)]
     choices = (*FAMILIES, *FEATURE_SETS)
+    if (sets or families) and (single := next(filter(feature_named, names), None)):
+        raise InputError(
+            f"--features takes sets and families, or single features such as {single}, but not both."
+        )
     if names and (
         sets or families or (len(names) == 1 and not feature_named(names[0]) and hint(names[0], choices))
     ):

@@ -107,6 +107,14 @@ def atlas_named(text: str) -> str | None:
     return None
 
 
+def stated_atlas(table: Table, unstated: str | None = None) -> str | None:
+    """Return the atlas that a table's `atlas` column names for every row. An empty cell means `unstated`."""
+    atlases = {atlas_named(title) if title else unstated for title in set(table.optional_text("atlas"))}
+    if len(atlases - {None}) > 1:
+        raise InputError(f"{table.path} mixes two atlases, whose regions have different borders. Keep one.")
+    return atlases.pop() if len(atlases) == 1 else None
+
+
 def in_own_atlas(values: dict[Feature, Array], presumed: str | None) -> dict[Feature, Array]:
     """Move to another atlas the scans whose regions, though named as the default's, are exactly its own.
 

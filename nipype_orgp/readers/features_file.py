@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from ..errors import InputError
 from ..freesurfer.sessions import ScanName
 from ..tables import Table
-from .columns import atlas_named, read_columns
+from .columns import read_columns, stated_atlas
 from .measurements import DESCRIPTORS, Measurements, Request
 
 READS, RANK = Table, 20
@@ -20,13 +19,10 @@ def read(table: Table, request: Request) -> Measurements:
     sessions = table[column].tolist() if (column := table.find("session_id")) else text("session_id")
     names = list(map(ScanName, table.ids.tolist(), sessions, text("stream").replace("", "cross").tolist()))
     # `orgp features`, which always writes the ICV, leaves the atlas out if it is Desikan-Killiany.
-    unstated = "dk" if table.find("icv") and claims(table) else None
-    atlases = {atlas_named(title) if title else unstated for title in set(text("atlas"))}
-    if len(atlases) > 1:
-        raise InputError(f"{table.path} mixes two atlases, whose regions have different borders. Keep one.")
+    atlas = stated_atlas(table, "dk" if table.find("icv") and claims(table) else None)
     notes = {name: text(name).tolist() for name in ("blocks", "flags")}
     request = replace(request, others=None) if request.is_default else request
-    measured = read_columns(table, names, request, atlas=next(iter(atlases), None), **notes)
+    measured = read_columns(table, names, request, atlas=atlas, **notes)
 
     # What follows the descriptors was pasted in later, and is more likely a clinical score than a feature.
     columns = list(table.columns)

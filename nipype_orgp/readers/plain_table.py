@@ -9,7 +9,7 @@ from ..freesurfer.folders import scan_name
 from ..freesurfer.session_columns import row_sessions
 from ..freesurfer.sessions import ScanName, name_scans
 from ..tables import Table
-from .columns import atlas_named, read_columns
+from .columns import read_columns, stated_atlas
 from .measurements import Measurements, Request
 
 READS, RANK = Table, 100
@@ -36,11 +36,6 @@ def read_named(table: Table, ids: list[str], request: Request, atlas: str | None
     names = [name for name in found if name]
     names = [ScanName(a, b or new, c) for (a, b, c), new in zip(names, row_sessions(table), strict=True)]
     return read_columns(table, names, request, atlas=atlas)
-
-
-def stated_atlas(table: Table) -> str | None:
-    stated = set(table.optional_text("atlas"))
-    return atlas_named(stated.pop()) if len(stated) == 1 else None
 
 
 def upright(table: Table, column: str) -> Table:

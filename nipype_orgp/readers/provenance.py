@@ -38,6 +38,7 @@ SIGNS = (
     (OLD_FREESURFER, ("Left-Cerebral-Cortex", "Left-Thalamus-Proper")),
     (OLD_FREESURFER, ("ST19SV",)),
 )
+_RECON_ALL = re.compile("freesurfer|recon[ _-]?all", re.IGNORECASE)
 _TESLA = re.compile(r"(\d+(?:[.,]\d+)?(?:e\+0+)?) *(?:t|tesla\b.*)?", re.IGNORECASE)
 
 
@@ -49,10 +50,12 @@ def read_notes(table: Table, given: Mapping[str, Sequence[str]]) -> dict[str, Se
         "scan_date": _dates(table),
         **given,
     }
-    stated = _each(table, HEADINGS["program"], program_named)
+    named = _each(table, HEADINGS["program"], _program_in)
     by_release = {version: program_of(version) for version in set(notes["freesurfer_version"])}
-    ways = zip(stated, notes["freesurfer_version"], _programs_shown(table), strict=True)
-    return {"program": [named or by_release[version] or shown for named, version, shown in ways], **notes}
+    # A bare "FreeSurfer" is taken for a recent release only if nothing else tells which it was.
+    presumed = _each(table, HEADINGS["program"], lambda cell: FREESURFER * bool(_RECON_ALL.search(cell)))
+    ways = named, map(by_release.__getitem__, notes["freesurfer_version"]), _programs_shown(table), presumed
+    return {"program": [a or b or c or d for a, b, c, d in zip(*ways, strict=True)], **notes}
 
 
 def versions(table: Table, *headings: str) -> list[str]:
@@ -68,6 +71,10 @@ def field_strengths(table: Table) -> list[str]:
         return f"{float(found[1].replace(',', '.')):g}T" if found else cell
 
     return _each(table, HEADINGS["field_strength"], tesla)
+
+
+def _program_in(cell: str) -> str:
+    return program_of(release_in(cell)) if _RECON_ALL.search(cell) else program_named(cell)
 
 
 def _each(table: Table, headings: Sequence[str], tidy: Callable[[str], str]) -> list[str]:

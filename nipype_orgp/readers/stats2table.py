@@ -7,9 +7,9 @@ from ..atlases import MEASURES, feature_named
 from ..errors import InputError, listing
 from ..tables import Table, name_key
 from ..tables.names import TOOL_CORNER
-from .columns import atlas_named
+from .columns import atlas_named, stated_atlas
 from .measurements import Measurements, Request
-from .plain_table import read_named, stated_atlas, upright, without_paths
+from .plain_table import read_named, upright, without_paths
 
 READS, RANK = Table, 50
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..cohort import Cohort
@@ -111,7 +112,8 @@ def _files(folder: PathLike, command: str, *names: str) -> list[Path]:
 def _read_weights(model: Model, path: Path) -> Weights:
     """Add the pattern's intervals and p-values, if the maps were drawn with them."""
     weights, drawn = as_weights(model), pd.read_csv(path, sep="\t")
-    if len(drawn) != len(weights.table):
+    own = weights.table["weight"]
+    if len(drawn) != len(own) or not np.allclose(drawn["weight"], own, rtol=1e-6, atol=0):
         raise InputError(f"{path} is not of this model. Draw its maps again, with `orgp maps`.")
     tests = drawn.filter(like="pattern_").set_axis(weights.table.index)
     return replace(weights, table=weights.table.join(tests))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from nipype_orgp.cohort import load_cohort
-from nipype_orgp.evaluation import baselines, intervals, result
+from nipype_orgp.evaluation import baselines, intervals, permutation, regions, result
 from nipype_orgp.evaluation.heldout import ORDINAL, Scores, Task, fold_model, run_fold
 from nipype_orgp.evaluation.plans import plan_cross_validation
 from nipype_orgp.model import Design, design as design_module, fit_pipeline
@@ -106,3 +106,59 @@ def test_a_large_samples_short_cuts_change_no_score(monkeypatch, cohort):
     assert large.metrics["regions"]["refits"] < usual.metrics["regions"]["refits"]
     ours, theirs = (one.metrics["contrasts"]["all"]["auc_ci"] for one in (large, usual))
     assert ours == pytest.approx(theirs, abs=0.02)
+
+
+@pytest.mark.parametrize(("n", "d", "gap"), [(200, 8, 0.7), (120, 150, 2)])
+def test_permutations_that_share_folds_give_the_whole_pipelines_statistic(n, d, gap):
+    cohort, rng = study(n, d, gap), np.random.default_rng(0)
+    design, folds = Design.of(cohort), plan_cross_validation("", cohort, Evaluation(folds=4)).folds
+    labellings = np.array([design.stages, *(rng.permutation(design.stages) for _ in range(5))])
+    whole = [permutation.balanced_accuracy(replace(design, stages=stages), folds) for stages in labellings]
+    assert permutation.shared_accuracies(design, folds, labellings) == pytest.approx(whole, abs=0.02)
+    assert whole[0] > max(whole[1:]) + 0.02
+
+
+def test_a_shared_fold_predicts_without_its_own_labels():
+    cohort = study(120, 20, 12)
+    design, (fold, *_) = Design.of(cohort), plan_cross_validation("", cohort, Evaluation(folds=4)).folds
+    wrong = np.where(np.isin(np.arange(120), fold.test), (design.stages + 2) % 4, design.stages)
+    assert permutation.shared_accuracies(design, [fold], np.array([design.stages, wrong])).tolist() == [1, 0]
+
+
+def test_sharing_folds_leaves_the_null_distribution_as_it_was(monkeypatch):
+    cohort = study(80, 6, 3)
+    design, scheme = Design.of(cohort), plan_cross_validation("", cohort, Evaluation(folds=2)).scheme
+
+    def null():
+        options = {"count": 400, "repeats": 1, "seed": np.random.SeedSequence(0), "nprocs": 1}
+        return permutation.permutation_test(design, scheme, 0.5, **options)["null"]
+
+    shared = null()
+    monkeypatch.setattr(permutation, "_MOST_SHARING", 1)
+    apart = null()
+    assert len(shared) == 400 and not np.array_equal(shared, apart)
+    assert shared.mean() == pytest.approx(apart.mean(), abs=0.01)
+    assert shared.std() == pytest.approx(apart.std(), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("options", "evaluation"), [({"covariates": ["age"]}, {}), ({"site": "site"}, {}), ({}, {"folds": 40})]
+)
+def test_folds_are_not_shared_if_preprocessing_reads_labels_or_they_are_small(options, evaluation):
+    def can_share(options, evaluation):
+        cohort = cohort_of(*people(200), **options)
+        scheme = plan_cross_validation("", cohort, Evaluation(**evaluation)).scheme
+        return permutation.can_share_folds(Design.of(cohort), scheme)
+
+    assert can_share({}, {})
+    assert not can_share(options, evaluation)
+
+
+def test_rotating_a_long_stratum_gives_the_p_values_of_shuffling_it(monkeypatch):
+    design = Design.of(study(2_400, 12, 0.06))
+    shuffled = regions.family_wise_p(design, np.random.default_rng(0))
+    monkeypatch.setattr(regions, "_LONG", 2_000)
+    rotated = regions.family_wise_p(design, np.random.default_rng(0))
+    assert not np.array_equal(rotated, shuffled)
+    assert rotated == pytest.approx(shuffled, abs=0.05)
+    assert ((shuffled > 0.05) & (shuffled < 0.95)).any()

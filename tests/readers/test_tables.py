@@ -4,6 +4,7 @@ import pytest
 
 from nipype_orgp import InputError, limits, read_features
 from nipype_orgp.atlases import paper_features
+from nipype_orgp.demo import simulate_people
 from nipype_orgp.steps.features import export_features
 from tests.readers.measurements import ICV, IDS, assert_features, reasons, save, simulate
 from tests.support import read_scans
@@ -267,3 +268,28 @@ def test_the_regions_are_the_papers_57():
 def test_a_scan_date_that_is_no_date_costs_only_the_dates(read, caplog):
     assert_features(read(RAW.assign(scan_date=["2020-01-31", "soon", ""])), FEATURES)
     assert "'soon' is not a date" in caplog.text and "dates are not used" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cell", "version", "program"),
+    [
+        ("FreeSurfer 5.3.0", "", "FreeSurfer before 6"),
+        ("freesurfer v7.4.1", "", "FreeSurfer 6 and later"),
+        ("recon-all", "", "FreeSurfer 6 and later"),
+        ("FreeSurfer", "5.1", "FreeSurfer before 6"),
+        ("FreeSurfer SAMSEG", "7.4.1", "SAMSEG"),
+    ],
+)
+def test_a_column_of_programs_may_spell_freesurfer_as_people_do(cell, version, program):
+    table = simulate_people(8)[0].assign(program=cell, fs_version=version)
+    assert set(read_scans(table, "available").note("program")) == {program}
+
+
+def test_a_plain_table_that_names_two_atlases_is_refused():
+    with pytest.raises(InputError, match="mixes two atlases"):
+        read_scans(simulate_people(8)[0].assign(atlas=["dk", "dkt"] * 4))
+
+
+def test_a_family_and_a_single_feature_do_not_combine():
+    with pytest.raises(InputError, match="such as Hippocampus_volume, but not both"):
+        read_scans(simulate_people(8)[0], "volumes,Hippocampus_volume")

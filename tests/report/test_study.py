@@ -204,10 +204,15 @@ def test_wrong_inputs_are_refused(volumes, seven, tmp_path):
         volumes.report(tmp_path / "report.html", model_file=seven.folder / "model.json")
     with pytest.raises(InputError, match=r"lacks metrics\.json"):
         volumes.report(tmp_path / "report.html", evaluation_dir=tmp_path)
+    maps = shutil.copytree(volumes.folder, tmp_path / "maps")
+    drawn = pd.read_csv(maps / "weights.tsv", sep="\t")
+    drawn.assign(weight=-drawn["weight"]).to_csv(maps / "weights.tsv", sep="\t", index=False)
+    with pytest.raises(InputError, match="is not of this model"):
+        volumes.report(tmp_path / "report.html", maps_dir=maps)
     sheet = shutil.copy(volumes.study.participants, tmp_path / "sheet.tsv")
     with pytest.raises(InputError, match="overwrite an input"):
         volumes.report(sheet, inputs=[sheet])
-    assert [path.name for path in tmp_path.iterdir()] == ["sheet.tsv"]
+    assert {path.name for path in tmp_path.iterdir()} == {"maps", "sheet.tsv"}
 
 
 def test_a_test_cohort_of_controls_alone_and_a_messy_sheet(tmp_path):
