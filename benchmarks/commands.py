@@ -3,11 +3,13 @@
     python benchmarks/commands.py [--sizes 1,600,6000,60000] [--repeats 3] [--only TEXT] [--scratch DIR]
 
 Each job runs in a new process. A cell holds the best wall-clock time, and that process's peak memory.
-Jobs that train have no cell for one subject. 60,000 subjects need about 3 GB of scratch space.
+Jobs that train have no cell for one subject. 60,000 subjects need 3 GB of scratch space, and
+their pages 15 GB more.
 `ReconAll` and the stats2table interfaces are left out: their time is FreeSurfer's.
 """
 
 import argparse
+import compileall
 import os
 import platform
 import shlex
@@ -16,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +45,12 @@ for seed, (name, values) in enumerate(features.to_dict("index").items()):
 Path("bids/dataset_description.json").write_text('{"Name": "Simulated", "BIDSVersion": "1.9.0"}')
 sheet.assign(site=np.arange(len(sheet)) % 2).to_csv("sheet.csv")
 sheet.assign(site="new").to_csv("new_site.csv")
+rng, group = np.random.default_rng(0), sheet["group"]
+followed = sheet.assign(months_followed=rng.choice([24, 36, 48], len(sheet)))
+converted = pd.Series(rng.choice([6, 12, 18], len(sheet)), sheet.index).where(group == "MCI-c")
+followed.assign(months_to_conversion=converted).to_csv("followed.csv")
+csf = pd.DataFrame(rng.lognormal(size=(len(sheet), 3)), sheet.index, ["abeta", "tau", "ptau"])
+csf.mul(1 + (group == "AD"), axis=0)[::2].to_csv("csf.csv")
 histories = {"CTL": "CN CN CN", "MCI-s": "MCI MCI MCI", "MCI-c": "MCI MCI AD", "AD": "AD AD AD"}
 visits = [(name, *visit) for name, group in sheet["group"].items()
           for visit in zip(("bl", "m06", "m12"), histories[group].split())]
@@ -77,7 +86,6 @@ class Job(NamedTuple):
     command: str  # an orgp command, or Python code
     trains: bool = False
     sized: bool = True  # False if the number of subjects plays no part
-    most: int = sys.maxsize  # the most subjects that it is run on
     warm: bool = False  # run once first, and keep what that leaves
 
 
@@ -93,6 +101,10 @@ def workflow(name: str, inputs: str, **kind: bool) -> Job:
 
 RUN = "orgp run subjects --participants sheet.csv -o out/results"
 REVIEWED = "features.tsv --participants sheet.csv --predictors age,sex --by sex,site"
+FOLLOWED = "features.tsv --participants followed.csv"
+WITH_CSF = "features.tsv --participants sheet.csv --extra csf=csf.csv"
+ADJUSTED = "features.tsv --participants sheet.csv --site site --covariates age,sex"
+FAMILIES = "--participants sheet.csv --features thickness,area,cortical-volume,volumes --hemispheres separate"
 JOBS = [
     Job("`import click`", "import click", sized=False),
     Job("`import pandas, scipy.special`", "import pandas, scipy.special", sized=False),
@@ -105,16 +117,20 @@ JOBS = [
     Job("`orgp predict`", f"orgp predict {MODEL} subjects -o out/predictions.tsv"),
     Job("`orgp predict`, from a table", f"orgp predict {MODEL} features.tsv -o out/predictions.tsv"),
     Job("`orgp predict oasis1`", "orgp predict oasis1 subjects --participants sheet.csv -o out/scores.tsv"),
-    Job("`orgp predict --report`", f"orgp predict {MODEL} subjects --report out -o out/p.tsv", most=6_000),
+    Job("`orgp predict --report`", f"orgp predict {MODEL} subjects --report out -o out/p.tsv"),
     Job("`orgp bids group`", "orgp bids bids out group --fs-subjects-dir subjects --model " + MODEL),
     Job("`orgp adapt`", "orgp adapt sites.json subjects --participants new_site.csv -o out/new.json", True),
     Job("`orgp evaluate`", "orgp evaluate subjects --participants sheet.csv -o out", trains=True),
     Job("`orgp evaluate --predictors --by`", f"orgp evaluate {REVIEWED} -o out", trains=True),
+    Job("`orgp evaluate`, with times to conversion", f"orgp evaluate {FOLLOWED} -o out", trains=True),
+    Job("`orgp evaluate --extra`, half missing", f"orgp evaluate {WITH_CSF} -o out", trains=True),
+    Job("`orgp evaluate --site --covariates`", f"orgp evaluate {ADJUSTED} -o out", trains=True),
+    Job("`orgp fit`, 4 families, both sides", f"orgp fit subjects {FAMILIES} -o out/model.json", trains=True),
     Job("`orgp compare`", "orgp compare results volumes", trains=True),
     Job("`orgp maps`", f"orgp maps {MODEL} -o out", sized=False),
     Job("`orgp run`", RUN, trains=True),
     Job("`orgp run`, nothing changed", f"{RUN} --work-dir out/work", trains=True, warm=True),
-    Job("`orgp run --pages`", f"{RUN} --pages", trains=True, most=600),
+    Job("`orgp run --pages`", f"{RUN} --pages", trains=True),
     Job("the steps of `orgp run`, called directly", STEPS, trains=True),
     interface("ExtractFeatures", "sources='subjects'"),
     interface("LabelVisits", "visits_file='visits.csv'"),
@@ -122,6 +138,7 @@ JOBS = [
     interface("ORGPPredict", f"model_file='{MODEL}', features_file='features.tsv'"),
     interface("ORGPAdapt", f"model_file='sites.json', {STUDY.replace('sheet', 'new_site')}", trains=True),
     interface("ORGPEvaluate", STUDY, trains=True),
+    interface("ORGPCompare", "first_dir='results', second_dir='volumes'", trains=True),
     interface("WeightMaps", f"model_file='{MODEL}'", sized=False),
     interface(
         "StudyReport",
@@ -134,6 +151,11 @@ JOBS = [
     Job("`OrdinalGP().fit`", FRAME + LABELS + "o.OrdinalGP().fit(X.iloc[:, :57], y)", trains=True),
     Job("`fit_model`", FRAME + "o.fit_model(X, 'sheet.csv')", trains=True),
     Job("`evaluate_model`", FRAME + "o.evaluate_model(X, 'sheet.csv')", trains=True),
+    Job("`StagingClassifier`", FRAME + LABELS + "o.StagingClassifier().fit(X, y).predict(X)", trains=True),
+    Job(
+        "`compare_evaluations`", "import nipype_orgp as o; o.compare_evaluations('results', 'volumes')", True
+    ),
+    Job("`load_model().adapt`", FRAME + "o.load_model('sites.json').adapt(X, 'new_site.csv')", trains=True),
     Job("`load_model().predict`", FRAME + f"o.load_model('{MODEL}').predict(X)"),
     Job(
         "`plot_weights`", f"import nipype_orgp as o; o.plot_weights('{MODEL}').savefig('w.png')", sized=False
@@ -195,9 +217,9 @@ def print_results(costs: dict[int, dict[str, tuple[float, float]]], jobs: list[J
         print(f"| {job.name} | " + " | ".join(cells) + " |")
     print()
     first = costs[min(costs)]
-    ratios = [("`orgp --help`", first, ["`import click`"], 3.0, "")]
+    ratios = [("`orgp --help`", first, ["`import click`"], 1.6, "")]
     if 1 in costs:
-        ratios.append(("`orgp predict`", first, ["`import pandas, scipy.special`"], 1.5, " for one subject"))
+        ratios.append(("`orgp predict`", first, ["`import pandas, scipy.special`"], 1.25, " for one subject"))
     direct = ["the steps of `orgp run`, called directly", "`import nipype`"]
     ratios += [("`orgp run`", first | at, direct, 1.3, f" at {size:,}") for size, at in costs.items()]
     for name, at, against, target, where in ratios:
@@ -216,14 +238,12 @@ def main() -> None:
     sizes = sorted(int(size) for size in given.sizes.split(","))
     jobs = [job for job in JOBS if any(text in job.name for text in given.only or [""])]
     costs = {}
+    # As pip does when it installs a package. Without it, every start would include compiling the source.
+    compileall.compile_dir(Path(find_spec("nipype_orgp").origin).parent, quiet=1)
     with tempfile.TemporaryDirectory(dir=given.scratch) as scratch:
         shutil.copy(simulated(Path(scratch), 600) / "model.json", scratch)
         for size in sizes:
-            due = [
-                job
-                for job in jobs
-                if (job.sized or size == sizes[0]) and TRAINABLE * job.trains <= size <= job.most
-            ]
+            due = [job for job in jobs if (job.sized or size == sizes[0]) and TRAINABLE * job.trains <= size]
             costs[size] = time_jobs(due, simulated(Path(scratch), size), given.repeats)
     print_results(costs, jobs)
 

@@ -1,7 +1,6 @@
 """What the user is told when their input cannot be used."""
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from typing import NamedTuple
 
 
@@ -76,6 +75,8 @@ def series(items: Iterable[object], last: str = "and") -> str:
 
 def hint(typed: str, known: Iterable[str]) -> str:
     """Return ' Did you mean ...?' with the known name nearest to a mistyped one, or '' if none is near."""
+    from difflib import get_close_matches
+
     spellings = {name.casefold(): name for name in known}
     nearest = get_close_matches(typed.casefold(), spellings, n=1)
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

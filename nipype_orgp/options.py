@@ -5,7 +5,7 @@ are all derived from the fields below.
 """
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING
 
 from .atlases import MEASURES, atlas_names
 from .paths import FORMATS, PathLike
@@ -20,12 +20,10 @@ PAPER_CLASSES = ("CTL", "MCI-s", "MCI-c", "AD")
 FOLLOW_UP = ("months_followed", "months_to_conversion")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Skipping(Settings):
     skip_invalid: bool = option(False, "Go on without unusable subjects, and list them with the reasons.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Selection(Skipping):
     """Which features are read from the sources."""
 
@@ -55,7 +53,6 @@ class Selection(Skipping):
     ignore: tuple[str, ...] = option((), "Columns that are never features.", "A,B,...")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Rows(Skipping):
     """How the rows of a sheet are told apart."""
 
@@ -65,7 +62,6 @@ class Rows(Skipping):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sheets(Rows):
     """The tables that are joined to the scans."""
 
@@ -77,7 +73,6 @@ class Sheets(Rows):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Study(Selection, Sheets):
     """Who is in a study, and what is modelled."""
 
@@ -118,7 +113,6 @@ class Study(Selection, Sheets):
         return [*filter(None, named), *self.ignore, "simulated", *FOLLOW_UP]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Training(Settings):
     """The options of an evaluation that also bear on the saved model."""
 
@@ -140,7 +134,6 @@ class Training(Settings):
         return [self.test[0]] if self.test else []
 
 
-@dataclass(frozen=True, kw_only=True)
 class Evaluation(Training):
     """How a study is evaluated."""
 
@@ -165,7 +158,6 @@ class Evaluation(Training):
         return [*filter(None, (self.clinical, self.group)), *self.by, *super().columns]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Prediction(Sheets):
     """How scans are scored."""
 
@@ -174,7 +166,6 @@ class Prediction(Sheets):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Adaptation(Sheets):
     """How a model learns a new scanner."""
 
@@ -185,7 +176,6 @@ class Adaptation(Sheets):
     reference: str | None = option(None, "The class to learn from. Default: the first.", "CLASS")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Labelling(Rows):
     """How visit histories become groups."""
 
@@ -210,7 +200,6 @@ class Labelling(Rows):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Formats(Settings):
     formats: tuple[str, ...] = option(
         ("png",),
@@ -221,14 +210,12 @@ class Formats(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Reporting(Formats):
     """What a study's report comes with."""
 
     pages: bool = option(False, "Also write a page for each person, from their held-out result, in pages/.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Drawing(Formats):
     """How maps are drawn."""
 
@@ -236,7 +223,6 @@ class Drawing(Formats):
     annot: tuple[PathLike, PathLike] | None = option(None, "Your own pair of .annot files.", "LH RH")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Segmentation(Settings):
     """How T1 images are segmented."""
 
@@ -254,14 +240,12 @@ class Segmentation(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class QuickSegmentation(Segmentation, Skipping):
     """How `orgp segment` works."""
 
     segmenter: str = option("samseg", "The program that segments each T1.", choices=SEGMENTERS)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Dataset(Settings):
     """Which images of a BIDS dataset count, and where their results are."""
 

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
 from numbers import Integral
 from types import UnionType
-from typing import Any, NamedTuple, Self, get_args, get_origin
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform, get_args, get_origin
 
 from .errors import InputError, hint, listing
 from .paths import PathLike
@@ -101,9 +101,9 @@ def option(default: Any, help: str, metavar: str = "", **details: Any) -> Any:
     return field(**start, metadata={"option": Option(help, metavar, default=default, **details)})  # type: ignore
 
 
-def options_of(kind: type) -> dict[str, Option]:
+def options_of(kind: "type[Settings]") -> dict[str, Option]:
     """Return the options that a class of `Settings` declares, by name."""
-    return {one.name: _described(one.name, one.type, one.metadata["option"]) for one in fields(kind)}
+    return kind._options
 
 
 def _described(name: str, annotation: Any, declared: Option) -> Option:
@@ -118,13 +118,36 @@ def _described(name: str, annotation: Any, declared: Option) -> Option:
     return declared._replace(name=name, shape=shape, item=item, flag=flag, trait=declared.trait or name)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 class Settings:
-    """A group of options, checked and converted whichever way they came in."""
+    """A group of options, checked and converted whichever way they came in.
 
-    def __post_init__(self) -> None:
-        for name, declared in options_of(type(self)).items():
-            object.__setattr__(self, name, declared.convert(getattr(self, name)))
+    Each subclass is a frozen dataclass. Generating all of its methods would take a sixth of `orgp --help`, so
+    they are written here.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    _options: ClassVar[dict[str, Option]] = {}
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, kw_only=True, repr=False, eq=False)  # type: ignore[call-overload]
+        cls._options = {
+            one.name: _described(one.name, one.type, one.metadata["option"]) for one in fields(cls)
+        }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) or name not in self._options:
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        vars(self)[name] = self._options[name].convert(value)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in vars(self).items())})"
 
     @classmethod
     def among(cls, given: Mapping[str, Any]) -> Self:

@@ -1,6 +1,5 @@
 """An atlas's regions, aliases, plausible ranges and geometry, loaded from `data/NAME.toml`."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -64,6 +63,8 @@ class Atlas:
 
 @cache
 def load_atlas(name: str) -> Atlas:
+    import tomllib  # which `orgp --help` does without
+
     document = tomllib.loads((DATA / f"{name}.toml").read_text(encoding="utf-8"))
     sets = document.pop("limits")
 

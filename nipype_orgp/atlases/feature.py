@@ -1,6 +1,7 @@
 """What a column of numbers measures. Checks, maps and captions ask its Feature, and never parse its name."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from .atlas import ASEG, Limits, Region, load_atlas
@@ -54,6 +55,7 @@ class Feature(NamedTuple):
     of_scan: bool = True
 
     @classmethod
+    @cache
     def of(cls, atlas: str, region: str, hemisphere: str, measure: str, unit: str = "") -> "Feature":
         """Return a measure of a region under its standard name, by default in FreeSurfer's unit."""
         unit = unit or MEASURES[measure].unit
@@ -65,7 +67,7 @@ class Feature(NamedTuple):
         """Return the same measure, or one with `changes`, under its standard name."""
         if not self.atlas:
             return Feature(self.name)
-        return self.of(*self._replace(**changes)[1:6])  # type: ignore[arg-type]
+        return self.of(*(self._replace(**changes) if changes else self)[1:6])  # type: ignore[arg-type]
 
     @property
     def is_standard(self) -> bool:

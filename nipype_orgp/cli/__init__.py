@@ -18,7 +18,9 @@ def main() -> None:
     A SOURCE is a SUBJECTS_DIR, one subject's folder, or a table of measures. To see it all at work on
     simulated data: orgp demo OUT
     """
-    # Python's last collection walks every imported object, which is a tenth of a short command's time.
+    # Garbage collections walk every imported object: as libraries load, and once more at the end. That is a
+    # fifth of a short command's time.
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 

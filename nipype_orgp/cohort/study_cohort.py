@@ -25,6 +25,7 @@ from .roles import block_columns, check_roles
 from .same_person import find_people
 from .scans import Sources, as_list, read_scans
 from .study_checks import PROCESSING, check_cohort
+from .values import says_simulated
 from .where import Condition
 
 logger = logging.getLogger(__name__)
@@ -152,11 +153,6 @@ def _features(variable: Variable) -> list[Feature]:
     return [
         Feature(name, block=variable.block, of_scan=False) for name in names if variable.role == "feature"
     ]
-
-
-def says_simulated(sheet: Table) -> bool:
-    marker = sheet.find("simulated")
-    return bool(marker and sheet.text(marker).str.fullmatch(r"(?i)true|yes|1(\.0*)?").any())
 
 
 def _refuse(

@@ -75,6 +75,11 @@ def covariate_categories(table: Table, column: str) -> pd.Series:
     return each(categories(table, column), lambda text: _SEXES.get(text.casefold(), text.casefold()))
 
 
+def says_simulated(sheet: Table) -> bool:
+    marker = sheet.find("simulated")
+    return bool(marker and sheet.text(marker).str.fullmatch(r"(?i)true|yes|1(\.0*)?").any())
+
+
 def measurements(table: Table, column: str, codes: Collection[float] | None = None) -> pd.Series:
     """A column of numbers, with NaN where it is empty or holds one of `codes`, by default its `codes_in`."""
     values = table.numbers(column)

@@ -49,5 +49,5 @@ class BrainPainter:
         image = Image.fromarray(first.take(self._owner) + self._shade)
         image.putpalette(_PALETTE)
         buffer = BytesIO()
-        image.save(buffer, "png", compress_level=3)
+        image.save(buffer, "png", compress_level=2)
         return buffer.getvalue()

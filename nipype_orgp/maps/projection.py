@@ -141,12 +141,15 @@ def volume_images(placement: Placement, layers: Sequence[Layer]) -> list[nib.Nif
     segmentation = placement.segmentation
     affine, parcels = segmentation.affine, segmentation.deep | segmentation.ribbon
     labels = np.where(np.isin(segmentation.ids, list(parcels)), segmentation.ids, 0)
-    masker = NiftiLabelsMasker(nib.Nifti1Image(labels, affine), reports=False).fit()
+    # The masker visits each voxel in Python, so it is given one for each run of equal labels.
+    flat = labels.ravel(order="F")
+    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
+    masker = NiftiLabelsMasker(nib.Nifti2Image(flat[starts, None, None], affine), reports=False).fit()
     by_label = [parcels[label] for label in sorted(parcels)]
     signals = [_signals(values, in_volume(placement, measure), by_label) for values, measure in layers]
-    # One call for all the layers, since the masker visits each voxel in Python.
-    data = _with_nan(np.asarray(masker.inverse_transform(np.array(signals)).dataobj))
-    images = [nib.Nifti1Image(data[..., layer], affine) for layer in range(len(layers))]
+    runs = _with_nan(np.asarray(masker.inverse_transform(np.array(signals)).dataobj))[:, 0, 0]
+    lengths = np.diff(starts, append=len(flat))
+    images = [nib.Nifti1Image(one.repeat(lengths).reshape(labels.shape, order="F"), affine) for one in runs.T]
     for image in images:
         image.set_sform(affine, segmentation.space)
         image.set_qform(affine, segmentation.space)

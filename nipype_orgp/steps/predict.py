@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..cohort import Cohort, read_sheets
-from ..cohort.study_cohort import says_simulated
+from ..cohort.values import says_simulated
 from ..model import Model, load_model
 from ..model.predictions import class_shares
 from ..options import Prediction
