@@ -7,6 +7,7 @@ project, and compares the whole of `orgp evaluate` with it, from a table of 564 
 """
 
 import argparse
+import compileall
 import logging
 import os
 import subprocess
@@ -35,11 +36,13 @@ def function_seconds(n, d, signal, seed):
     return time.process_time() - start
 
 
-def command_seconds(checkout, n, seed):
+def command_seconds(checkout, n, seed, options):
+    """Return the CPU time of the command and its workers, and its wall time."""
+    compileall.compile_dir(checkout / "nipype_orgp", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         for table, name in zip(simulate_people(n, seed), ("features.csv", "sheet.csv"), strict=True):
             table.to_csv(Path(folder, name))
-        arguments = ["evaluate", "features.csv", "--participants", "sheet.csv", "-o", "out", "--nprocs", "1"]
+        arguments = ["evaluate", "features.csv", "--participants", "sheet.csv", "-o", "out", *options]
         before = os.times()
         subprocess.run(
             [sys.executable, "-c", "from nipype_orgp.cli import main; main()", *arguments],
@@ -49,7 +52,8 @@ def command_seconds(checkout, n, seed):
             check=True,
         )
         after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    _, _, user, system, wall = np.subtract(after, before)
+    return user + system, wall
 
 
 def main():
@@ -68,13 +72,18 @@ def main():
             f"500 x {d:,}: {wide:.1f} s, {wide / usual:.1f} times the {usual:.2f} s of 500 x 57", flush=True
         )
     for n in (564, args.people) if args.against else ():
-        ours, theirs = (
-            command_seconds(one, n, args.seed) for one in (Path(__file__).parents[1], args.against)
-        )
-        print(
-            f"orgp evaluate, {n:,} x 57: {ours:.1f} s, {ours / theirs:.2f} times its {theirs:.1f} s",
-            flush=True,
-        )
+        for clock, (name, options) in enumerate(
+            {"one process, CPU": ["--nprocs", "1"], "all cores, wall": []}.items()
+        ):
+            ours, theirs = (
+                command_seconds(one, n, args.seed, options)[clock]
+                for one in (Path(__file__).parents[1], args.against)
+            )
+            print(
+                f"orgp evaluate, {n:,} x 57, {name}: {ours:.1f} s, "
+                f"{ours / theirs:.2f} times its {theirs:.1f} s",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

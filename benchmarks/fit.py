@@ -25,6 +25,8 @@ from threadpoolctl import threadpool_limits
 
 from nipype_orgp import OrdinalGP
 from nipype_orgp.demo import simulate_people
+from nipype_orgp.gp.spaces import Inputs
+from nipype_orgp.gp.start import Ridge
 from nipype_orgp.options import PAPER_CLASSES
 from tests.gp.literal import LiteralGP
 from tests.gp.simulated import ordinal_data
@@ -36,11 +38,11 @@ SHAPES = {
         *[(n, d, 1) for n, d in ((80, 12), (2_000, 100), (700, 350), (250, 250), (450, 1_100), (90, 3_000))],
         *[(500, 3_000, 1), (600, 150, 3), (300, 900, 3)],
     ],
-    "large": [(1_000, 1_000, 1), (1_400, 1_000, 1), (2_500, 1_000, 1), (20_000, 500, 1)],
+    "large": [(1_000, 1_000, 1), (1_000, 1_000, 3), (1_400, 1_000, 1), (2_500, 1_000, 1), (20_000, 500, 1)],
     "largest": [(3_000, 3_000, 1), (6_000, 3_000, 1)],
 }
-#: The score's SD over the noise's. For `separable`, the gap between neighbouring classes in noise SDs.
-SIGNALS = {"none": 0, "weak": 0.7, "strong": 5, "separable": 12}
+#: The score's SD over the noise's. For the last two, the gap between neighbouring classes in noise SDs.
+SIGNALS = {"none": 0, "weak": 0.7, "strong": 5, "separable": 12, "far apart": 30}
 
 
 def demo_study(n, seed):
@@ -59,7 +61,7 @@ def factor_study(n, d, signal, seed):
     direction = rng.normal(size=d) / d**0.5
     f = SIGNALS[signal] * zscore(X @ direction) + rng.normal(size=n)
     y = np.searchsorted(np.quantile(f, [0.3, 0.6, 0.75]), f)
-    if signal == "separable":
+    if signal in ("separable", "far apart"):
         y = rng.permutation(y)
         X += SIGNALS[signal] * y[:, None] * direction
     return zscore(X), y
@@ -111,6 +113,16 @@ def compare(name, studies, n, blocks, other):
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def matrix_work(X, y):
+    """The products and factorisations of the quickest tuned fit: a start, two passes and the posterior."""
+    inputs = Inputs(X, np.zeros(X.shape[1], dtype=int), np.array([X.shape[1]]))
+    W, v = np.full(len(X), 0.5), np.array([0.01])
+    Ridge(inputs)
+    for _ in range(2):
+        inputs.precision(W, v, rough=True).traces()
+    inputs.precision(W, v).covariance()
+
+
 def usual(seed):
     print("\n| 57 features | people | OrdinalGP | mord | times faster |\n|---|---|---|---|---|")
     for name, n, count in [
@@ -132,9 +144,16 @@ def usual(seed):
         ours, peer = 1e3 * np.mean(times, axis=0)
         print(f"| {name} | {n:,} | {ours:,.1f} ms | {peer:,.1f} ms | {peer / ours:.1f} |", flush=True)
     small = [demo_study(564, index) for index in range(8)]
-    fits = [lambda X, y: OrdinalGP().fit(X.mean(axis=1, keepdims=True), y), mord.LogisticAT().fit]
-    ours, peer = 1e3 * np.mean([seconds(fits, *study) for study in small], axis=0)
-    print(f"| floor: we get one feature, mord 57 | 564 | {ours:.1f} ms | {peer:.1f} ms | {peer / ours:.1f} |")
+    fits = [
+        lambda X, y: OrdinalGP().fit(X.mean(axis=1, keepdims=True), y),
+        matrix_work,
+        mord.LogisticAT().fit,
+    ]
+    rest, matrices, peer = 1e3 * np.mean([seconds(fits, *study) for study in small], axis=0)
+    print(
+        f"| floor: a fit to one feature ({rest:.1f} ms), and the matrix work ({matrices:.1f} ms) | 564 | "
+        f"{rest + matrices:.1f} ms | {peer:.1f} ms | {peer / (rest + matrices):.1f} |"
+    )
     tracemalloc.start()
     OrdinalGP().fit(X, y)
     print(f"\nPeak memory at {n:,} people: {tracemalloc.get_traced_memory()[1] / X.nbytes:.1f}x the input")

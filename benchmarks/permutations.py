@@ -4,25 +4,22 @@
 
 Ours is the whole of `evaluate`: the prior is tuned in every fit, and the metrics, intervals and baselines are
 included. mord's `LogisticAT` is not tuned. Each side starts its own workers. The data are simulated.
-With `--nprocs 1` it also times the floor: the solver alone, on features that are ready for it.
+A covariate's effect is estimated on the controls, so with one the permutations can share no preprocessing.
 """
 
 import argparse
 import time
 
 import mord
-import numpy as np
 from joblib import cpu_count
 from sklearn.model_selection import StratifiedKFold, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.evaluation import evaluate
-from nipype_orgp.gp import fit_posterior, rotate
-from nipype_orgp.model import Design, fit_pipeline
+from nipype_orgp.model import Design
 from nipype_orgp.options import Evaluation, Study
 
 
@@ -48,16 +45,6 @@ def theirs(cohort, permutations, nprocs):
     return score, p
 
 
-def solver_seconds(cohort, permutations):
-    design, rng = Design.of(cohort), np.random.default_rng(0)
-    Z = rotate(fit_pipeline(design).transform(design), design.layout.pairs)[: len(cohort) * 9 // 10]
-    start = time.process_time()
-    with threadpool_limits(1):
-        for _ in range(10 * permutations):
-            fit_posterior(Z, rng.permutation(design.stages[: len(Z)]), 4, design.layout.priors)
-    return time.process_time() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--permutations", type=int, default=1_000)
@@ -75,9 +62,9 @@ def main():
         seconds.append(clock() - start)
         print(f"{name:<30}{seconds[-1]:7.1f} s   balanced accuracy {score:.3f}, p = {p:.4f}", flush=True)
     print(f"{seconds[1] / seconds[0]:.1f}x faster")
-    if args.nprocs == 1:
-        floor = solver_seconds(cohort, args.permutations)
-        print(f"{'the solver alone':<30}{floor:7.1f} s   {seconds[1] / floor:.1f}x faster")
+    start = clock()
+    ours(cohort_of(*simulate_people(args.people, seed=0), covariates=["age"]), args.permutations, args.nprocs)
+    print(f"With a covariate: {(own := clock() - start):.1f} s, {seconds[1] / own:.1f}x faster")
 
 
 if __name__ == "__main__":

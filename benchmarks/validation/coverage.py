@@ -110,13 +110,16 @@ def main():
     parser.add_argument("--noise", type=float, default=0.0, help="SDs of noise added to every feature")
     parser.add_argument("--no-baselines", action="store_true")
     parser.add_argument("--null", action="store_true", help="check p-values in place of intervals")
+    parser.add_argument("--permutations", type=int, default=19, help="from 40, they share folds")
     parser.add_argument("--nprocs", type=int)
     args = parser.parse_args()
     for n in args.people:
         print(f"\n{args.studies} simulated studies of {n} people", flush=True)
         if args.null:
             p = np.array(
-                run_tasks(partial(null_p_value, n, 19, 10), range(args.studies), "Null", args.nprocs)
+                run_tasks(
+                    partial(null_p_value, n, args.permutations, 10), range(args.studies), "Null", args.nprocs
+                )
             )
             print({level: round((p <= level).mean().item(), 3) for level in (0.05, 0.1, 0.25, 0.5, 0.75)})
         else:
