@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from .paths import FORMATS
+from .paths import FORMATS, PathLike
 
 MANIFEST = ".orgp-run.json"
 #: The owner of the files that make up a whole folder of results.
@@ -71,8 +71,8 @@ def manifest_text(entries: dict[str, Entry]) -> str:
     return json.dumps(listed, indent=1) + "\n"
 
 
-def checksum(file: Path) -> str:
-    with file.open("rb") as stream:
+def checksum(file: PathLike) -> str:
+    with open(file, "rb", buffering=0) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 

@@ -1,5 +1,6 @@
 """Finding the T1 scans of a BIDS dataset, by their names alone."""
 
+import fnmatch
 import json
 import logging
 import re
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..errors import Exclusion, InputError, hint, listing
 from ..freesurfer import session_key
+from ..freesurfer.scan_folder import list_folder
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +77,7 @@ def find_scans(
     joined = (*_ONE_T1, "run") if average_runs else _ONE_T1
     scans = []
     for person in chosen or people:
-        sessions = sorted((folder.name for folder in people[person].glob("ses-*")), key=session_key)
+        sessions = sorted(fnmatch.filter(list_folder(f"{people[person]}"), "ses-*"), key=session_key)
         visits = {one: images for one in ("", *sessions) if (images := _t1s(people[person] / one / "anat"))}
         found = [
             Scan(person, session, _kinds(passed, prefer, joined), len(visits) == 1)
@@ -126,8 +128,8 @@ def read_filters(file: Path) -> dict[str, list[str | None]]:
 
 
 def _t1s(anat: Path) -> list[Path]:
-    images = sorted(anat.glob("sub-*_T1w.nii*"))
-    return [one for one in images if one.name.endswith((".nii", ".nii.gz")) and not _UNFIT.search(one.name)]
+    names = sorted(fnmatch.filter(list_folder(f"{anat}"), "sub-*_T1w.nii*"))
+    return [anat / name for name in names if name.endswith((".nii", ".nii.gz")) and not _UNFIT.search(name)]
 
 
 def _entities(image: Path) -> dict[str, str]:

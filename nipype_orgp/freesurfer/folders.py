@@ -82,7 +82,7 @@ def scan_name(folder: str) -> str:
     return f"{name}_{parent}" if parent.startswith("ses-") and "_ses-" not in name else name
 
 
-def source_files(sources: Iterable[PathLike]) -> list[Path]:
+def source_files(sources: Iterable[PathLike]) -> list[str]:
     """Return every file whose presence or content can change what is read from these sources.
 
     A subject who has no such file yet is stood for by their folder.
@@ -90,10 +90,10 @@ def source_files(sources: Iterable[PathLike]) -> list[Path]:
     files = []
     for source in sources:
         if not os.path.isdir(source):
-            files.append(Path(source))
+            files.append(os.fspath(source))
             continue
         for folder in subject_folders(source):
-            files += [Path(path) for path in files_of(folder) if os.path.isfile(path)] or [Path(folder)]
+            files += list(files_of(folder)) or [folder]
     return files
 
 

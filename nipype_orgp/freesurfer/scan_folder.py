@@ -99,7 +99,7 @@ def files_of(folder: str) -> Iterator[str]:
     markers = sorted(list_folder(f"{folder}/scripts"))
     deciding = [name for name in markers if name in LOCKS or name in _ENDINGS]
     # A log is large, and matters only until there is a marker.
-    yield from (f"{folder}/scripts/{name}" for name in deciding or sorted(_LOGS))
+    yield from (f"{folder}/scripts/{name}" for name in deciding or sorted(_LOGS.intersection(markers)))
 
 
 def list_folder(folder: str) -> list[str]:

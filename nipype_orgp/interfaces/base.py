@@ -57,7 +57,7 @@ class ContentInputs(BaseInterfaceInputSpec):
     A trait with `nohash=True` is left out. One with `hash_files=False` counts as text alone.
     """
 
-    def watched(self, name: str, paths: list[Path]) -> Iterable[Path]:
+    def watched(self, name: str, paths: list[Path]) -> Iterable[PathLike]:
         """Return the files that can change the result, given the paths in the input called `name`."""
         return [file for path in paths for file in files_under(path)]
 

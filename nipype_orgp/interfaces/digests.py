@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..limits import TABLE_BYTES
+from ..manifest import checksum
 from ..paths import PathLike
 
 
@@ -26,13 +27,9 @@ def file_digest(file: PathLike) -> str:
             return "not a file"
         if status.st_size > TABLE_BYTES:  # its reader refuses it, which must not wait for us
             return f"{status.st_size} bytes at {status.st_ctime_ns}"
-        content = hashlib.sha256()
-        with open(file, "rb", buffering=0) as stream:
-            while block := stream.read(1 << 16):
-                content.update(block)
+        return checksum(file)
     except OSError as error:
         return f"error {error.errno}"
-    return content.hexdigest()
 
 
 def files_under(path: Path) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import Any
 from nipype.interfaces.base import Directory, File, InputMultiObject, TraitedSpec
 
 from ..options import Drawing, Evaluation, Study
-from ..paths import SUMMARY_FILE
+from ..paths import SUMMARY_FILE, PathLike
 from . import specs
 from .base import InputFile, InputFolder, InputPath, Step
 from .digests import paths_in
@@ -122,7 +122,7 @@ class ReportInputs(specs.EvaluationInputs, specs.ReportingInputs):
     sources = InputMultiObject(InputPath(), desc="the scans' folders, for the pictures on `pages`")
     out_dir = specs.out_name("report")
 
-    def watched(self, name: str, paths: list[Path]) -> Iterable[Path]:
+    def watched(self, name: str, paths: list[Path]) -> Iterable[PathLike]:
         if name != "sources":
             return super().watched(name, paths)
         from ..recon.preview import image_files

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from nipype.interfaces.base import InputMultiObject, traits
 
 from .. import options
+from ..paths import PathLike
 from ..settings import Option, Settings, options_of
 from ..shipped import model_path
 from ..targets import excluded_path
@@ -98,7 +99,7 @@ class ModelFile(InputFile):
 class SourceInputs(ContentInputs):
     """For inputs that name SOURCEs: of a SUBJECTS_DIR, only the files that are read are watched."""
 
-    def watched(self, name: str, paths: list[Path]) -> Iterable[Path]:
+    def watched(self, name: str, paths: list[Path]) -> Iterable[PathLike]:
         if name in ("sources", "features_file") and any(path.is_dir() for path in paths):
             from ..freesurfer import source_files
 

@@ -18,6 +18,7 @@ from nipype.interfaces.base import (
 
 from ..errors import InputError, listing
 from ..output import staged
+from ..paths import PathLike
 from ..recon import require_tools
 from ..recon.installation import BUILT_IN
 from .base import CheckedCache, ContentInputs, InputFile, InputFolder
@@ -46,7 +47,7 @@ class _TableInputs(ContentInputs, CommandLineInputSpec):
         folder = Path(given.get("subjects_dir", ""))
         return [*map(Path, given.get("inputs", ())), *(folder / one / self.stats_name() for one in subjects)]
 
-    def watched(self, name: str, paths: list[Path]) -> Iterable[Path]:
+    def watched(self, name: str, paths: list[Path]) -> Iterable[PathLike]:
         return self.stats_files() if name == "subjects_dir" else paths
 
 

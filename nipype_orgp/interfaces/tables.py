@@ -9,6 +9,7 @@ from nipype.utils.misc import flatten
 
 from ..errors import InputError, listing
 from ..options import Labelling, Selection
+from ..paths import PathLike
 from . import specs
 from .base import InputFile, InputFolder, InputPath, Step
 
@@ -30,7 +31,7 @@ class _FeaturesInputs(specs.SourceInputs, specs.SelectionInputs):
         # A MapNode's own inputs hold a list for each of its items.
         return [Path(self.subjects_dir, name) for name in flatten(list(self.subject_id or [""]))]
 
-    def watched(self, name: str, paths: list[Path]) -> Iterable[Path]:
+    def watched(self, name: str, paths: list[Path]) -> Iterable[PathLike]:
         return super().watched("sources", self.subject_folders() if name == "subjects_dir" else paths)
 
 

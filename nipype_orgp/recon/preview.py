@@ -39,8 +39,11 @@ class Preview(NamedTuple):
 
 def image_files(folder: Path) -> tuple[Path, Path] | None:
     """Return a subject's labels and the T1 under them, if it has both."""
-    labels, t1 = (next(filter(Path.is_file, map(folder.joinpath, names)), None) for names in (_LABELS, _T1S))
-    return (labels, t1) if labels and t1 else None
+
+    def first(names: tuple[str, ...]) -> Path | None:
+        return next((folder / name for name in names if os.path.isfile(f"{folder}/{name}")), None)
+
+    return (labels, t1) if (labels := first(_LABELS)) and (t1 := first(_T1S)) else None
 
 
 def load_preview(folder: Path, cache: Path | None = None, *, keep: bool = False) -> Preview | None:

@@ -1,11 +1,13 @@
 """FreeSurfer's recon-all, as a Segmenter."""
 
+import fnmatch
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import InputError, listing
 from ..freesurfer import subject_state
+from ..freesurfer.scan_folder import list_folder
 from . import arguments, recon_flags
 from .installation import SET_UP, build_stamp, find_licence, major_version, require_tools, variable
 from .job import Job
@@ -27,8 +29,9 @@ class ReconAllProgram(Segmenter):
 
     def is_whole(self, folder: Path) -> bool:
         # Its first stage alone also signs off, but leaves no stats.
-        written = (folder / self.stats).is_file() and all(
-            any(folder.glob(f"stats/{side}h.aparc*.stats")) for side in "lr"
+        names = list_folder(f"{folder}/stats")
+        written = os.path.isfile(f"{folder}/{self.stats}") and all(
+            fnmatch.filter(names, f"{side}h.aparc*.stats") for side in "lr"
         )
         return written and subject_state(folder) in ("finished", "stats-only")
 

@@ -1,5 +1,7 @@
 """One finder serves `orgp features` and `orgp bids`, and knows each program's markers."""
 
+from pathlib import Path
+
 import pytest
 
 from nipype_orgp.demo import write_subject
@@ -63,7 +65,11 @@ def test_the_stages_of_a_samseg_folder(tmp_path):
     assert subject_state(folder) == "incomplete"
     (folder / "cost.txt").write_text("templateRegistration 3 -0.94\natlasRegistrationLevel0 8 0.71\n")
     assert (find_subjects(folder), subject_state(folder)) == ([folder], "finished")
-    assert {file.name for file in source_files([tmp_path])} == {"samseg.stats", "sbtiv.stats", "cost.txt"}
+    assert {Path(file).name for file in source_files([tmp_path])} == {
+        "samseg.stats",
+        "sbtiv.stats",
+        "cost.txt",
+    }
     (folder / "cost.txt").unlink()
     assert subject_state(folder) == "stats-only"
 
