@@ -195,7 +195,7 @@ def test_extract_features_takes_recon_alls_outputs(folder, tmp_path):
     extract = interfaces.ExtractFeatures(subjects_dir=folder / "subjects", subject_id="sim-0002")
     assert read(extract.run(cwd=tmp_path).outputs.features_file)["participant_id"].tolist() == ["sim-0002"]
     watched = extract.inputs.watched("subjects_dir", [folder / "subjects"])
-    assert {path.parents[1].name for path in watched} == {"sim-0002"}
+    assert {Path(path).parents[1].name for path in watched} == {"sim-0002"}
     with pytest.raises(InputError, match="no subject sim-9"):
         extract.run(cwd=tmp_path, subject_id="sim-9")
 
