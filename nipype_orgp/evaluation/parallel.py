@@ -24,13 +24,17 @@ WORTH_WORKERS_SECONDS = 4.0
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS")}
 
 
-def run_tasks(work: Callable[[T], R], tasks: Sequence[T], description: str, nprocs: int | None) -> list[R]:
-    """Return `work(task)` for each task, in order, with a progress bar.
-
-    Every task runs on one BLAS thread: that is faster for matrices this small, and fixes the rounding.
-    """
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep BLAS to one thread. More only spin on matrices this small, and would change the rounding."""
     with threadpool_limits(1):
-        return list(track(_results(work, tasks, nprocs), description, len(tasks)))
+        yield
+
+
+@one_thread()
+def run_tasks(work: Callable[[T], R], tasks: Sequence[T], description: str, nprocs: int | None) -> list[R]:
+    """Return `work(task)` for each task, in order, with a progress bar."""
+    return list(track(_results(work, tasks, nprocs), description, len(tasks)))
 
 
 def _results(work: Callable[[T], R], tasks: Sequence[T], nprocs: int | None) -> Iterator[R]:

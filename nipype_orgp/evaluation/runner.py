@@ -17,6 +17,7 @@ from . import describe
 from .baselines import hippocampus_columns
 from .describe import Json
 from .design_run import run_design
+from .parallel import one_thread
 from .plans import plan_cross_validation, plan_independent, validate_test_cohort
 from .regions import region_metrics
 from .saved_model import fit_training_set
@@ -41,6 +42,7 @@ class Results(NamedTuple):
     trajectories: pd.DataFrame | None = None
 
 
+@one_thread()
 def evaluate(
     cohort: Cohort, evaluation: Evaluation, *, skip_invalid: bool = False, model: Model | None = None
 ) -> Results:

@@ -83,7 +83,10 @@ class Point:
         problem, lik = state.problem, state.lik
         self.state, self.problem, self.b, self.v = state, problem, state.b, state.v
         X, members, k = problem.X, problem.inputs.members, len(state.b)
-        self.precision = H = problem.inputs.precision(lik.W, state.v, rough=True)
+        # In single precision, a block's dof would be lost in rounding if the data add little to its prior.
+        self.precision = H = problem.inputs.precision(
+            lik.W, state.v, rough=lik.W.sum() * state.v.min() > 0.01
+        )
         self.traces = leverage, dof, overlap = H.traces()
 
         self.C = C = problem.scatter(lik.d2l_dfdb) @ X  # d2Psi / db dw

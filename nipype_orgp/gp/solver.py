@@ -36,6 +36,7 @@ class Solver:
             self._ridge = Ridge(self._span.inputs)
 
     def fit(self, stages: Indices, n_classes: int, tolerance: float = TOLERANCE) -> FullPosterior:
+        """With more than the usual `tolerance`, the covariance may be in single precision."""
         counts, span = np.bincount(stages, minlength=n_classes), self._span
         if n_classes < 2 or not counts.all():
             raise ValueError(
@@ -45,7 +46,8 @@ class Solver:
             first = self._ridge.starting_point(Problem(span.inputs, stages, n_classes), counts)
             # A wide posterior moves further for the same gain in evidence.
             end = maximise_evidence(first, tolerance * min(size := len(stages) / 500, size**2))
-            H = span.inputs.precision(end.lik.W, end.v)
+            is_rough = tolerance > TOLERANCE and span.inputs.grams is None
+            H = span.inputs.precision(end.lik.W, end.v, rough=is_rough)
             common: dict[str, Any] = {
                 "weights": span.expand(end.w),
                 "prior_variance": end.v[self._block],

@@ -45,10 +45,8 @@ class Inputs:
     def precision(self, W: Array, v: Array, *, rough: bool = False) -> "Precision":
         """Form H and factor it. `rough` allows single precision, where that saves time and loses little."""
         n, D = self.X.shape
-        # Rounding must stay far below the prior's precision, which may be all that some directions have,
-        # and below what the data add to it.
-        data = W.sum() * v
-        is_single = rough and n * D * D > _WORTH_SINGLE and data @ self.widths < 1e5 and data.min() > 0.01
+        # Rounding must stay far below the prior's precision, which may be all that some directions have.
+        is_single = rough and n * D * D > _WORTH_SINGLE and W.sum() * (v @ self.widths) < 1e5
         if self.grams is not None:
             return FunctionSpace(self, self.grams32 if is_single else self.grams, W, v)
         X = self.X32 if is_single else self.X
