@@ -55,7 +55,7 @@ class Posterior:
         """
         # With a row for each class, every sum runs over whole rows, which is much quicker.
         z = (edges(self.thresholds)[:, None] - mean) / np.sqrt(1 + variance)
-        log_p = log_probability(np.stack((z[:-1], z[1:])))
+        log_p = log_probability(np.array((z[:-1], z[1:])))
         p = np.exp(log_p - log_p.max(axis=0))
         p *= ((1 if prevalence is None else prevalence) / self.class_counts)[:, None]
         return (p / p.sum(axis=0)).T
@@ -70,8 +70,10 @@ class FullPosterior(Posterior):
         return np.sqrt(np.maximum(self.covariances(np.empty((2, 0), dtype=np.intp))[0][:-1], 0))
 
     def latent(self, Z: Array) -> tuple[Array, Array]:
-        parts = (with_bias(Z[start : start + _ROWS]) for start in range(0, max(len(Z), 1), _ROWS))
-        mean, variance = np.hstack([(np.einsum("ij,j->i", X, self.weights), self.variance(X)) for X in parts])
+        mean, variance = np.empty((2, len(Z)))
+        for rows in (slice(start, start + _ROWS) for start in range(0, len(Z), _ROWS)):
+            X = with_bias(Z[rows])
+            mean[rows], variance[rows] = np.einsum("ij,j->i", X, self.weights), self.variance(X)
         return mean, np.maximum(variance, 0)
 
     def variance(self, X: Array) -> Array:

@@ -68,7 +68,7 @@ def maximise_evidence(state: State, tolerance: float) -> State:
 def _falls_from_zero(state: State) -> bool:
     """Whether the evidence falls as any v leaves 0. Half of all fits to shuffled labels end here."""
     X, lik = state.problem.X, state.lik
-    slopes = state.problem.inputs.members @ ((lik.dl_df @ X) ** 2 - lik.W @ (X * X))
+    slopes = state.problem.inputs.members @ ((lik.dl_df @ X) ** 2 - lik.W @ np.square(X))
     return bool(slopes.max() <= 0 and np.abs(state.problem.total(lik.r)).max() < 1e-5)
 
 

@@ -1,5 +1,7 @@
 """Where the solver starts: ridge regression on normal scores, which is close to the ordinal fit."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs, sormqr, ssytrd
 from scipy.special import ndtri
@@ -33,7 +35,10 @@ class Ridge:
         """Return q' inv(I + r G) q for each r."""
         u = q.copy()
         u[1:] = sormqr("L", "T", self._reflectors, self._tau, q[1:, None], 1)[0][:, 0]
-        return dpttrs(*self._factors, np.tile(u, len(self._ratios)))[0].reshape(-1, len(u)) @ u
+        return (
+            dpttrs(*self._factors, u[None].repeat(len(self._ratios), axis=0).ravel())[0].reshape(-1, len(u))
+            @ u
+        )
 
     def starting_point(self, problem: Problem, counts: Indices) -> State:
         """Return a first (w, b, v). The whole range of v is searched, as the evidence can have several peaks.
@@ -42,10 +47,9 @@ class Ridge:
         normal, then t regresses on the features with slopes w var(t) / sd(f + noise).
         """
         inputs, n, ratios = self._inputs, len(problem.X), self._ratios
-        b = ndtri(counts[:-1].cumsum() / n)
-        density = np.exp(-0.5 * edges(b) ** 2) / np.sqrt(2 * np.pi)
-        t = ((density[:-1] - density[1:]) * n / counts)[problem.stages]
-        total, q = t @ t, t @ problem.X
+        b, means = _normal_scores(tuple(counts.tolist()))
+        t = means[problem.stages]
+        total, q = float(t @ t), t @ problem.X
         residual = total - ratios * self._forms(q) if inputs.grams is None else self._forms(t)
         residual = np.maximum(residual, 1e-3 * total)
         ratio, squares = _at_minimum(n * np.log(residual) + self._log_det, ratios, residual)
@@ -66,6 +70,14 @@ class Ridge:
         )
         first = State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior)
         return first.settled(H, max(0.05, n / 10_000))
+
+
+@lru_cache(maxsize=16)
+def _normal_scores(counts: tuple[int, ...]) -> tuple[Array, Array]:
+    """Cut a standard normal into classes of these sizes. Return the thresholds, and each class's mean."""
+    b = ndtri(np.cumsum(counts[:-1]) / sum(counts))
+    density = np.exp(-0.5 * edges(b) ** 2) / np.sqrt(2 * np.pi)
+    return b, (density[:-1] - density[1:]) * sum(counts) / counts
 
 
 def _at_minimum(loss: Array, *columns: Array) -> list[float]:
