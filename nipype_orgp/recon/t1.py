@@ -1,6 +1,7 @@
 """Whether an image can be a T1 of a head, as far as can be told before it is segmented."""
 
 import gzip
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ def _header_problem(file: Path, _stamp: str) -> str:
         return "holds colours or complex numbers. Give the T1's magnitude image"
     if (
         file.suffix.lower() == ".nii"
-        and file.stat().st_size < image.dataobj.offset + dtype.itemsize * np.prod(shape)
+        and file.stat().st_size < image.dataobj.offset + dtype.itemsize * math.prod(shape)
     ):
         return "is cut short: the file is smaller than its header says. Copy or convert it again"
     unoriented = "sform_code" in image.header and not (

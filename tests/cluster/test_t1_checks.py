@@ -5,7 +5,7 @@ import gzip
 import nibabel
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from nipype_orgp.recon import load_preview
 from nipype_orgp.recon.t1 import header_problem, voxel_problem
@@ -72,6 +72,7 @@ def test_an_uncompressed_file_shows_its_truncation_in_its_size(tmp_path):
 
 
 @given(at=st.integers(0, 344), noise=st.binary(min_size=1, max_size=4))
+@example(at=110, noise=b"\x00_")  # the voxels start beyond what a 64-bit integer holds
 def test_no_damage_to_a_header_raises(tmp_path_factory, at, noise):
     content, file = bytearray(nifti()), tmp_path_factory.mktemp("header") / "t1.nii"
     content[at : at + len(noise)] = noise
