@@ -168,7 +168,8 @@ def _logistic_regression() -> LogisticRegression:
 def _fit_predict(model: LogisticRegression, C: float, Z: Array, stages: Array, new: Array) -> Array:
     # An evaluation makes hundreds of fits, so each is in single precision and stops early.
     # A weaker penalty leaves a flatter optimum, which needs a smaller gradient.
-    model.C, model.tol = C, np.clip(4e-5 / C, 3e-5, 1e-3)
+    # Before scikit-learn 1.9, a NumPy scalar for C would raise the weights to double precision.
+    model.C, model.tol = float(C), np.clip(4e-5 / C, 3e-5, 1e-3)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         return model.fit(Z.astype(np.float32), stages).predict_proba(new)
 
