@@ -27,7 +27,7 @@ class Ridge:
         reflectors, diagonal, beside, self._tau, _ = ssytrd(G.T, lower=1, lwork=32 * len(G))
         self._reflectors = np.asfortranarray(reflectors[1:, :-1])
         # With a zero between them, one call factors I + rT for every r.
-        ratios, beside = self._ratios[:, None], np.append(beside, 0)
+        ratios, beside = self._ratios[:, None], np.append(beside, [0])
         self._factors = dpttrf((1 + ratios * diagonal).ravel(), (ratios * beside).ravel()[:-1])[:2]
         self._log_det = np.log(self._factors[0]).reshape(len(ratios), -1).sum(axis=1)
 
