@@ -168,8 +168,11 @@ def _logistic_regression() -> LogisticRegression:
 def _fit_predict(model: LogisticRegression, C: float, Z: Array, stages: Array, new: Array) -> Array:
     # An evaluation makes hundreds of fits, so each is in single precision and stops early.
     # A weaker penalty leaves a flatter optimum, which needs a smaller gradient.
-    # Before scikit-learn 1.9, a NumPy scalar for C would raise the weights to double precision.
-    model.C, model.tol = float(C), np.clip(4e-5 / C, 3e-5, 1e-3)
+    model.tol = np.clip(4e-5 / C, 3e-5, 1e-3)
+    if hasattr(model, "alpha"):  # scikit-learn 1.10 deprecates C
+        model.alpha = 1 / float(C)
+    else:
+        model.C = float(C)  # before 1.9, a NumPy scalar would raise the weights to double precision
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         return model.fit(Z.astype(np.float32), stages).predict_proba(new)
 
