@@ -15,6 +15,7 @@ def sample(n, d, signal=1.0):
 
 
 @pytest.mark.parametrize(("n", "d", "C"), [(200, 12, 0.01), (200, 12, 10), (25, 60, 1)])
+@pytest.mark.filterwarnings("ignore:.C. was deprecated:FutureWarning")  # the reference, in scikit-learn 1.10
 def test_multinomial_equals_a_converged_fit_under_equal_priors(n, d, C):
     Z, stages, new = sample(n, d)
     expected = LogisticRegression(C=C, tol=1e-9, max_iter=5_000).fit(Z, stages).predict_proba(new)

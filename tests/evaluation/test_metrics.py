@@ -83,7 +83,7 @@ def test_a_long_roc_curve_is_thinned_and_keeps_its_ends():
 @given(seeds)
 def test_calibration_equals_scikit_learns_whatever_the_class_sizes(seed):
     stages, P, W = sample(seed)
-    observed, predicted = calibration_curve(stages >= 2, P[:, 2:].sum(1), n_bins=10)
+    observed, predicted = calibration_curve(stages >= 2, P[:, 2:].sum(1), n_bins=10, strategy="uniform")
     brier = sk.brier_score_loss(stages >= 2, P[:, 2:].sum(1))
     rows = np.arange(len(stages)).repeat(np.where(stages == 0, 5, 1))
     bins = describe.calibration(stages[rows], P[rows], 2)["bins"]
