@@ -120,7 +120,7 @@ def matrix_work(X, y):
     Ridge(inputs)
     for _ in range(2):
         inputs.precision(W, v, rough=True).traces()
-    inputs.precision(W, v).covariance()
+    inputs.precision(W, v)
 
 
 def usual(seed):

@@ -54,7 +54,7 @@ def compare(design):
         "flat: weights": np.abs(flat.mode - np.r_[beta, 0]).max(),
         "flat: log likelihood": abs(flat.state.psi + log_likelihood[0]),
         "flat: precision, relative": np.abs(
-            np.linalg.inv(flat.precision.covariance())[:-1, :-1].ravel() - hessian
+            (flat.precision.L @ flat.precision.L.T)[:-1, :-1].ravel() - hessian
         ).max()
         / hessian.max(),
         "tuned: weights": np.abs(tuned.coef - beta).max(),

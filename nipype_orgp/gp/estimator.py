@@ -33,8 +33,10 @@ class OrdinalGP(OrdinalClassifier):
         The labels, sorted as scikit-learn's scorers expect. They are the columns of `predict_proba`.
     order_ : ndarray
         The labels by stage.
-    coef_, coef_sd_ : ndarray
-        The weight of each standardised feature, and its posterior SD.
+    coef_ : ndarray
+        The weight of each standardised feature.
+    coef_sd_ : ndarray
+        The posterior SD of each weight. Predictions do without it, so it is worked out when first read.
     intercept_, thresholds_
         The bias, and the rising edges between stages on the latent scale.
     prior_variance_
@@ -86,12 +88,17 @@ class OrdinalGP(OrdinalClassifier):
         )
         self._check_order(features, stages, self._inv_scale)
         self._posterior = posterior
-        self.coef_, self.coef_sd_, self.intercept_ = posterior.coef, posterior.coef_sd, posterior.weights[-1]
+        self.coef_, self.intercept_ = posterior.coef, posterior.weights[-1]
         self.thresholds_, self.prior_variance_ = posterior.thresholds, posterior.prior_variance[:-1]
         self.log_evidence_, self.has_signal_ = posterior.log_evidence, posterior.has_signal
         if not self.has_signal_:
             warnings.warn(f"No signal. {NoSignalWarning.__doc__}", NoSignalWarning, stacklevel=2)
         return self
+
+    @property
+    def coef_sd_(self) -> Array:
+        """The posterior SD of each weight."""
+        return self._posterior.coef_sd
 
     def predict_latent(self, X: ArrayLike) -> tuple[Array, Array]:
         """Return the latent score (ORCHID) and its uncertainty.

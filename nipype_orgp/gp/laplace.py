@@ -83,9 +83,9 @@ class Point:
         problem, lik = state.problem, state.lik
         self.state, self.problem, self.b, self.v = state, problem, state.b, state.v
         X, members, k = problem.X, problem.inputs.members, len(state.b)
-        # In single precision, a block's dof would be lost in rounding if the data add little to its prior.
+        # In single precision, the evidence would be lost in rounding if the data add little to the prior.
         self.precision = H = problem.inputs.precision(
-            lik.W, state.v, rough=lik.W.sum() * state.v.min() > 0.01
+            lik.W, state.v, rough=lik.W.sum() * state.v.max() > 0.01
         )
         self.traces = leverage, dof, overlap = H.traces()
 
@@ -165,6 +165,25 @@ class Point:
     def separated(self) -> bool:
         """Whether every subject lies inside their own class."""
         return bool(self.state.z[0].max() < 0 < self.state.z[1].min())
+
+    @cached_property
+    def far_apart(self) -> bool:
+        """Whether each would still do so if they were left out of the fit."""
+        if not self.separated:
+            return False
+        lik, h = self.state.lik, self.traces.leverage
+        z = self.state.z - lik.dl_df * h / np.maximum(1 - lik.W * h, 1e-6)
+        return bool(z[0].max() < 0 < z[1].min())
+
+    @property
+    def spread(self) -> float:
+        """The subjects' mean posterior variance of f."""
+        return float(self.traces.leverage.mean())
+
+    @property
+    def by_v(self) -> Array:
+        """The gradient by log v."""
+        return self.gradient[len(self.b) :]
 
     @cached_property
     def training_log_loss(self) -> float:

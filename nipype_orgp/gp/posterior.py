@@ -1,6 +1,7 @@
 """A fitted ordinal GP, and its predictions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class Posterior:
 class FullPosterior(Posterior):
     """A posterior that keeps its whole covariance S, in some form."""
 
-    @property
+    @cached_property
     def coef_sd(self) -> Array:
         return np.sqrt(np.maximum(self.covariances(np.empty((2, 0), dtype=np.intp))[0][:-1], 0))
 
@@ -87,7 +88,7 @@ class FullPosterior(Posterior):
 
 @dataclass(frozen=True, kw_only=True)
 class ExactPosterior(FullPosterior):
-    """S is `covariance`. A model file of format 1 with more features than subjects also has a `basis`.
+    """S is `covariance`, as in a model file of format 1. With more features than subjects it has a `basis`.
 
     Then `covariance` is that of the coordinates x @ basis, and outside their span the prior holds.
     """
@@ -115,6 +116,27 @@ class ExactPosterior(FullPosterior):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PrimalPosterior(FullPosterior):
+    """S = inv(LL')."""
+
+    L: Array  # (d + 1, d + 1)
+
+    def variance(self, X: Array) -> Array:
+        U = X @ self._root.T
+        return np.vecdot(U, U)
+
+    def covariances(self, pairs: Indices) -> tuple[Array, Array]:
+        U = self._root.T
+        return np.vecdot(U, U), np.vecdot(U[pairs[0]], U[pairs[1]])
+
+    @cached_property
+    def _root(self) -> Array:
+        from .triangles import inverse  # loaded by the fit; a saved model does without LAPACK
+
+        return inverse(self.L).astype(float, copy=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class DualPosterior(FullPosterior):
     """S = V - U'U, where V is the prior's, U = inv(L) R X V, R = sqrt(W) and LL' = I + R X V X'R.
 
@@ -137,9 +159,9 @@ class DualPosterior(FullPosterior):
 
     def training_variance(self) -> Array:
         """Return `variance(X)`, without a product over the features."""
-        from scipy.linalg.lapack import dtrtri
+        from .triangles import inverse
 
-        root = dtrtri(self.L, lower=1)[0]
+        root = inverse(self.L)
         return np.maximum(1 - np.einsum("ij,ij->j", root, root), 0) / self.root_W**2
 
     def _whiten(self, columns: Array) -> Array:

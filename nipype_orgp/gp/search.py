@@ -1,57 +1,49 @@
 """Find the thresholds and prior variances that maximise the Laplace evidence."""
 
+import math
 import warnings
 
 import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf
 
+from .ceiling import Ceiling, only_widens
 from .laplace import Point, State
 from .likelihood import Array
 
 # Labels with no signal drive v to 0. Here it costs no evidence that can be measured.
 V_MIN = 1e-10
-#: The first and the last ceiling on a block's prior variance of f, v times its features. The noise's is 1.
-FIRST_CEILING, _LAST_CEILING = 10.0, 1e7
 _MAX_STEPS = 200
 
 
 def maximise_evidence(state: State, tolerance: float) -> State:
-    """Take Newton steps in (w, b, v) until under `tolerance` is left to gain.
+    """Take Newton steps in (w, b, v) until under `tolerance` is left to gain, with v under a `Ceiling`.
 
-    When the classes separate, the Laplace evidence keeps rising with v only because W vanishes, and the
-    posterior widens until it cannot place even the training subjects. So v stays under a ceiling, which is
-    raised fourfold at a time for as long as that helps to place them.
+    Between classes that are far apart the evidence is no guide to the end, so there the result is the point
+    on the way that placed the subjects best.
     """
     if state.v.max() <= V_MIN and _falls_from_zero(state):
         return state
-    n, ceiling, may_rise, last_gain = len(state.f), FIRST_CEILING, True, 0.0
-    point, for_mode = _near_mode(state), 0.01 * tolerance
-    below: Point | None = None  # the best point under the previous ceiling
+    point, for_mode, last_gain = _near_mode(state), 0.01 * tolerance, 0.0
+    ceiling = Ceiling(point)
+    best: Point | None = None
     stalled: Point | None = None
     for count in range(_MAX_STEPS):
         if count > 25:  # a handful of separated subjects can leave the evidence flat, with ripples
             tolerance = min(2 * tolerance, max(tolerance, 0.01))
-        v_max = ceiling / point.problem.widths
-        step = _step(point, v_max) * (point is not stalled)
+        if point.far_apart:
+            best = min(best or point, point, key=lambda each: each.training_log_loss)
+            if only_widens(point, best):
+                return best.state.settled(best.precision, for_mode)
+        step = _step(point, ceiling.v_max) * (point is not stalled)
         gain = float(step @ point.gradient + point.decrement) / 2
-        if may_rise:  # each verdict waits only until what is left to gain could hardly change it
-            limit = below.training_log_loss if below and point.separated else 0
-            worse = point.training_log_loss - limit if limit else 0
-            if below and worse > 0 and (gain < 0.05 + 0.15 * n * worse or worse > 0.2 * limit):
-                point, ceiling, may_rise, last_gain = below, ceiling / 4, False, 0.0
-                tolerance = max(tolerance, n / 20_000)  # under a ceiling, this is no maximum anyway
-                continue
-            held = ((point.v > 0.999 * v_max) & (point.gradient[-len(v_max) :] > 0)).any()
-            if (
-                held
-                and worse <= 0
-                and (gain < 0.05 + 0.0025 * n or (point.traces.leverage.mean() < 1 and not point.separated))
-            ):
-                below, ceiling, may_rise, stalled = point, 4 * ceiling, 4 * ceiling < _LAST_CEILING, None
-                continue
+        if resumed := ceiling.adjust(point, gain):
+            point, last_gain, stalled = resumed, last_gain * (resumed is point), None
+            continue
         # What this step will leave, if it shrinks the gain as the last one did.
         left = gain * min(max(gain / last_gain, 1e-3), 1) if last_gain else 0.1 * gain
-        if left < tolerance or point is stalled:
+        if left < max(tolerance, ceiling.is_final * len(state.f) / 20_000) or point is stalled:
+            if best and best.training_log_loss < point.training_log_loss:
+                return best.state.settled(best.precision, for_mode)
             return _without_overshoot(point, step, 1.0, for_mode)[0]
         trial, length = _line_search(point, step, gain)
         # With only a handful of subjects near the edges, the evidence is too flat and rippled
@@ -107,8 +99,12 @@ def _near_mode(state: State) -> Point:
 
 
 def _after(point: Point, step: Array, tolerance: float) -> State:
-    k = len(point.b)
-    return point.moved(point.b + step[:k], np.maximum(point.v * (1 + step[k:]), V_MIN), tolerance)
+    """Take a step. Thresholds spread with the root of v, so a long step in v stretches them less."""
+    b, k, dof = point.b, len(point.b), point.traces.dof
+    by_b, by_v = (step[k - 1] - step[0]) / (b[-1] - b[0] + 1e-100), step[k:] @ dof / (dof.sum() + 1e-100)
+    stretch = sorted((0, by_b, by_v / 2))[1]
+    b = b * (1 + math.tanh(stretch) - stretch) + step[:k]
+    return point.moved(b, np.maximum(point.v * (1 + step[k:]), V_MIN), tolerance)
 
 
 def _calibrate(point: Point, last: Point) -> None:

@@ -10,10 +10,11 @@ from threadpoolctl import ThreadpoolController
 
 from .laplace import Problem
 from .likelihood import Array, Indices
-from .posterior import DualPosterior, ExactPosterior, FullPosterior
+from .posterior import DualPosterior, FullPosterior, PrimalPosterior
 from .search import maximise_evidence
-from .spaces import Inputs, WeightSpace, cholesky
+from .spaces import Inputs, WeightSpace
 from .start import Ridge
+from .triangles import cholesky
 
 # With one block, a pass costs the same in both spaces at this many features per subject.
 _WIDE = 0.8
@@ -56,7 +57,7 @@ class Solver:
                 "log_evidence": -end.psi - H.half_log_det,
             }
             if isinstance(H, WeightSpace):
-                return ExactPosterior(**common, covariance=H.covariance(), basis=None)
+                return PrimalPosterior(**common, L=H.L)
             return DualPosterior(**common, X=self._X, root_W=H.R, L=H.L)
 
 
@@ -82,7 +83,7 @@ class _Span:
         #: For each such block: its columns of X, their values, its columns of the inputs, and L.
         self._wide: list[tuple[Indices, Array, slice, Array]] = []
         self._kept = np.ones(D, dtype=bool)
-        if widths.max() <= n and _WIDE * n * len(widths) ** (1 / 3) >= D:
+        if widths.max() <= n and _WIDE * n * len(widths) ** (1 / 6) >= D:
             self.inputs = Inputs(X, block, widths)
             return
         grams = np.empty((len(widths), n, n))

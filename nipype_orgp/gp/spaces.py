@@ -4,15 +4,15 @@ Symbols: X (n, D) holds the features and the bias, v one prior variance per bloc
 N = I - S / v says how far the data pin each weight down.
 """
 
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from operator import iadd
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 from scipy.linalg.blas import ssymm, strmm
 
 from .likelihood import Array, Indices
+from .triangles import cholesky, inverse, pinned, solve_factored, square, squares_below
 
 # Rows are taken a cache-sized chunk at a time, so a pass needs no second copy of X.
 _CHUNK_VALUES = 2**15
@@ -20,6 +20,8 @@ _CHUNK_VALUES = 2**15
 _W_MIN = 1e-10
 # Single precision pays from this many multiplications a pass.
 _WORTH_SINGLE = 5e5
+# Probes of this size give a trace to a few percent at worst, and exactly for up to 200 subjects.
+_PROBE_VALUES = 40_000
 
 
 class Inputs:
@@ -41,6 +43,17 @@ class Inputs:
     @cached_property
     def grams32(self) -> Array:
         return np.asarray(self.grams, dtype=np.float32)
+
+    @cached_property
+    def probes(self) -> Array:
+        """Rows P of random signs, with each subject in one of them, so that P'P is I on average.
+
+        They are dealt by each subject's norm, so that the order of the subjects changes no result.
+        """
+        n, rank = len(self.X), np.vecdot(self.X, self.X).argsort().argsort()
+        signs = np.random.default_rng(0).choice(np.array((-1, 1), dtype=np.float32), n)
+        rows = min(max(32, _PROBE_VALUES // n), n)
+        return (rank % rows == np.arange(rows)[:, None]) * signs[rank]
 
     def precision(self, W: Array, v: Array, *, rough: bool = False) -> "Precision":
         """Form H and factor it. `rough` allows single precision, where that saves time and loses little."""
@@ -80,23 +93,18 @@ class WeightSpace:
 
     def solve(self, g: Array) -> Array:
         """Return S g, for g (D,) or for each row of g (m, D)."""
-        return _solve(self.L, g)
-
-    def covariance(self) -> Array:
-        lower = _square(_inverse(self.L))
-        S = lower + lower.T
-        np.fill_diagonal(S, lower.diagonal())
-        return S
+        return solve_factored(self.L, g)
 
     def traces(self) -> Traces:
-        inputs, members, root = self.inputs, self.inputs.members, _inverse(self.L)
+        inputs, members, root = self.inputs, self.inputs.members, inverse(self.L)
         # Leverages feed only small terms of the gradient, so single precision does.
         root32, leverage = root.astype(np.float32, copy=False), np.empty(len(inputs.X))
         for rows in inputs.chunks:
             Y = strmm(1.0, root32, inputs.X32[rows].T, lower=1).T
             leverage[rows] = np.vecdot(Y, Y)
         root /= np.sqrt(self.prior, dtype=root.dtype)
-        diagonal, squares = _complement(_square(root))
+        diagonal = pinned(self.A.diagonal(), self.L, root)
+        squares = squares_below(square(root))
         below = members.astype(root.dtype) @ squares @ members.T
         return Traces(leverage, members @ diagonal, below + below.T + (members * diagonal**2) @ members.T)
 
@@ -108,9 +116,8 @@ class FunctionSpace:
         self.inputs, self.grams, self.v, self.prior = inputs, grams, v, v[inputs.block]
         self.W = np.maximum(W, _W_MIN)
         self.R = R = np.sqrt(self.W, dtype=grams.dtype)
-        B = grams[0] * (float(v[0]) * R)
-        for gram, variance in zip(grams[1:], v[1:].tolist(), strict=True):
-            B += gram * (variance * R)
+        B = np.einsum("k,kij->ij", v.astype(grams.dtype), grams)
+        B *= R
         B *= R[:, None]
         self._own = B.diagonal().copy()
         self.L = cholesky(B, 1.0)
@@ -126,75 +133,33 @@ class FunctionSpace:
     def solve(self, g: Array) -> Array:
         """Return S g, for g (D,) or for each row of g (m, D)."""
         X = self.inputs.X
-        return (g - (_solve(self.L, ((g * self.prior) @ X.T) * self.R) * self.R) @ X) * self.prior
+        return (g - (solve_factored(self.L, ((g * self.prior) @ X.T) * self.R) * self.R) @ X) * self.prior
 
     def traces(self) -> Traces:
-        root = _inverse(self.L)
-        hat = self._hat(root)
-        inverse = _square(root)
+        root = inverse(self.L)
+        hat = pinned(self._own, self.L, root)
+        C = square(root)
         if len(self.v) == 1:
-            squares = _complement(inverse)[1]
+            squares = squares_below(C)
             dof, overlap = hat.sum(keepdims=True), np.array([[2 * squares.sum() + hat @ hat]])
         else:
-            C = inverse * self.R * self.R[:, None]
-            dof = self.v * [
-                2 * np.vecdot(C.T, K).sum(dtype=float) - C.diagonal() @ K.diagonal() for K in self.grams
-            ]
-            C32 = C.astype(np.float32, copy=False)  # the overlap only shapes the steps
-            Q = np.array([ssymm(1.0, C32, K.T, lower=1).T for K in self.inputs.grams32])
-            overlap = Q.reshape(len(Q), -1) @ Q.mT.reshape(len(Q), -1).T * self.v * self.v[:, None]
+            C *= self.R
+            C *= self.R[:, None]
+            dof, overlap = self._by_block(C)
         return Traces(np.maximum(hat, 0) / self.W, dof, overlap)
 
-    def _hat(self, root: Array) -> Array:
-        """Return 1 - diag inv(B), from root = inv(L). Every term scales with W, so a tiny one survives.
+    def _by_block(self, C: Array) -> tuple[Array, Array]:
+        """Return the dof, v_k tr(C K_k), and the overlap, from the lower triangle of C = R inv(B) R.
 
-        hat_i = (B_ii - 1 - sum_{j<i} L_ij^2) / L_ii^2 - sum_{j>i} root_ji^2
+        The overlap only shapes the steps, so Hutchinson's estimate of v_k v_l tr(C K_k C K_l) does.
         """
-        pivots = self.L.diagonal().astype(float)
-        return (self._own - _off_diagonal_squares(self.L)) / pivots**2 - _off_diagonal_squares(root.T)
+        v, grams, probes = self.v, self.grams, self.inputs.probes
+        dof = 2 * np.vecdot(C.T, grams).sum(axis=1, dtype=float) - grams.diagonal(0, 1, 2) @ C.diagonal()
+        C32, grams32 = C.astype(np.float32, copy=False), self.inputs.grams32
+        left = ssymm(1.0, C32, probes.T, lower=1).T @ grams32
+        right = ssymm(1.0, C32, np.concatenate(probes @ grams32).T, lower=1).T
+        overlap = left.reshape(len(v), -1) @ right.reshape(len(v), -1).T
+        return v * dof, (overlap + overlap.T) / 2 * v * v[:, None]
 
 
 Precision = WeightSpace | FunctionSpace
-
-
-def cholesky(symmetric: Array, diagonal: Array | float) -> Array:
-    """Add `diagonal` to a matrix in row order, and overwrite it with its lower Cholesky factor."""
-    symmetric.ravel()[:: len(symmetric) + 1] += diagonal
-    L, failed = _lapack("potrf", symmetric.dtype)(symmetric.T, lower=1, overwrite_a=1)
-    if failed:
-        raise np.linalg.LinAlgError("the posterior precision is not positive definite")
-    return L
-
-
-@cache
-def _lapack(name: str, dtype: np.dtype) -> Any:
-    return get_lapack_funcs(name, dtype=dtype)
-
-
-def _solve(L: Array, g: Array) -> Array:
-    return np.asarray(_lapack("potrs", L.dtype)(L, g.T, lower=1)[0].T, dtype=float)
-
-
-def _inverse(L: Array) -> Array:
-    return _lapack("trtri", L.dtype)(L, lower=1)[0]
-
-
-def _square(root: Array) -> Array:
-    """Overwrite a lower triangle with that of root' root."""
-    return _lapack("lauum", root.dtype)(root, lower=1, overwrite_c=1)[0]
-
-
-def _off_diagonal_squares(M: Array) -> Array:
-    """Sum each row's squares, but for that on the diagonal."""
-    diagonal = M.diagonal().copy()
-    np.fill_diagonal(M, 0)
-    sums = np.einsum("ij,ij->i", M, M)
-    np.fill_diagonal(M, diagonal)
-    return sums
-
-
-def _complement(lower: Array) -> tuple[Array, Array]:
-    """Return the diagonal of I - `lower`, and its squares below the diagonal, which overwrite `lower`."""
-    diagonal = 1 - lower.diagonal().astype(float)
-    lower.T.ravel()[:: len(lower) + 1] = 0
-    return diagonal, np.square(lower, out=lower)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs, sormqr, ssytrd
 from scipy.special import ndtri
 
+from .ceiling import FIRST_CEILING
 from .laplace import Problem, State
 from .likelihood import Array, Indices, edges
-from .search import FIRST_CEILING, V_MIN
+from .search import V_MIN
 from .spaces import Inputs, WeightSpace
 
 _RIDGES = np.r_[1e-12, np.geomspace(1e-4, 1e6, 36)]

@@ -233,6 +233,35 @@ def test_classes_far_apart_in_several_blocks_take_few_passes(seed, passes):
     assert len(passes) <= 25
 
 
+@pytest.mark.parametrize("blocks", [1, 3])
+@pytest.mark.parametrize("d", [200, 600])
+def test_wide_classes_far_apart_are_staged_with_confidence_in_few_passes(d, blocks, passes):
+    rng = np.random.default_rng(0)
+    y = np.arange(700) % 4
+    X = rng.normal(size=(700, d)) + 2 * y[:, None] * rng.normal(size=d)
+    gp = OrdinalGP(blocks=np.arange(d) % blocks).fit(X[:300], y[:300])
+    assert log_loss(y[300:], gp.predict_proba(X[300:])) < 0.08
+    assert len(passes) <= 4
+
+
+def test_blocks_of_noise_are_turned_off_beside_classes_far_apart():
+    y = np.arange(500) % 4
+    X = np.random.default_rng(0).normal(size=(500, 90))
+    X[:, :30] += 15 * y[:, None]
+    gp = OrdinalGP(blocks=np.arange(90) // 30).fit(X[:110], y[:110])
+    assert gp.prior_variance_[30:].max() < 0.02 * gp.prior_variance_[0]
+    assert log_loss(y[110:], gp.predict_proba(X[110:])) < 0.04
+
+
+@pytest.mark.parametrize("shift", [0.1, 2])
+def test_row_order_does_not_matter_to_a_wide_fit_in_blocks(shift):
+    rng = np.random.default_rng(0)
+    y, rows = np.arange(400) % 4, rng.permutation(400)
+    X = rng.normal(size=(400, 450)) + shift * y[:, None] * rng.normal(size=450)
+    gp = OrdinalGP(blocks=np.arange(450) % 3)
+    assert gp.fit(X[rows], y[rows]).predict_proba(X) == pytest.approx(gp.fit(X, y).predict_proba(X), abs=3e-5)
+
+
 def test_a_wide_fit_needs_no_square_of_the_features():
     X, y = ordinal_data(60, 3000)
     OrdinalGP().fit(X[:, :100], y)

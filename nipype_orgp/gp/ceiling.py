@@ -1,0 +1,56 @@
+"""How far the prior variance may rise when the classes separate.
+
+The Laplace evidence then keeps rising with v only because W vanishes, and the posterior widens until it
+cannot place even the training subjects. So their log loss decides. "Spread" is their mean posterior variance
+of f. The noise's is 1, and new subjects are placed best at a spread of 1 to 2.
+"""
+
+from .laplace import Point
+from .likelihood import Array
+
+#: The first and the last ceiling on a block's prior variance of f, which is v times its features.
+FIRST_CEILING, _LAST_CEILING = 10.0, 1e7
+#: Past this spread, a higher ceiling is not worth a try. The second is for classes that are far apart.
+_WIDE, _WIDE_IF_FAR_APART = 3.0, 1.5
+
+
+class Ceiling:
+    """A bound on each v, raised fourfold at a time for as long as that helps to place the subjects."""
+
+    def __init__(self, start: Point) -> None:
+        self.v_max: Array = FIRST_CEILING / start.problem.widths
+        #: Once it is, the search cannot end at a maximum of the evidence.
+        self.is_final = False
+        self._below: Point | None = None  # the best point under the previous ceiling
+
+    def adjust(self, point: Point, gain: float) -> Point | None:
+        """Move the ceiling if that is due, and then return the point to go on from.
+
+        Each verdict waits only until `gain`, the evidence that is left to gain, could hardly change it.
+        """
+        if self.is_final:
+            return None
+        n, below = len(point.state.f), self._below
+        if below and point.separated and (worse := point.training_log_loss - below.training_log_loss) > 0:
+            if gain < 0.05 + 0.15 * n * worse or worse > 0.2 * below.training_log_loss:
+                self.v_max, self.is_final = self.v_max / 4, True
+                return below
+            return None
+        is_held = ((point.v > 0.999 * self.v_max) & (point.by_v > 0)).any()
+        if is_held and (gain < 0.05 + 0.0025 * n or (point.spread < 1 and not point.separated)):
+            self.is_final = _is_wide(point) or self.v_max[0] * point.problem.widths[0] > _LAST_CEILING
+            if not self.is_final:
+                self.v_max, self._below = 4 * self.v_max, point
+                return point
+        return None
+
+
+def only_widens(point: Point, best: Point) -> bool:
+    """Whether far-apart classes are placed worse than at `best`, with no block left to turn down."""
+    dof = point.traces.dof
+    is_worse = point.training_log_loss > 1.1 * best.training_log_loss
+    return is_worse and _is_wide(point) and dof[point.by_v < 0].sum() < 0.1 * dof.sum()
+
+
+def _is_wide(point: Point) -> bool:
+    return point.spread > (_WIDE_IF_FAR_APART if point.far_apart else _WIDE)
