@@ -13,5 +13,7 @@ EVALUATION_FILES = (
     "metrics.json",
     EXCLUDED_FILE,
 )
+#: The maps of a model, each with its column in weights.tsv.
+MAP_KINDS = {"weights": "weight", "pattern": "pattern"}
 #: The formats of figures.
 FORMATS = ("png", "pdf", "svg")

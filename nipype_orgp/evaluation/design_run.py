@@ -142,10 +142,9 @@ def _tasks(plan: Plan, design: Design, seed: int) -> list[Task]:
     if design.is_large and plan.scheme.groups is None and plan.scheme.n_folds > 2:
         folds = replace(plan.scheme, n_folds=2).draw(design.stages, np.random.default_rng([seed, 4]))
         with suppress(InputError):  # half of the people may be too few for some site or block
-            for fold in folds:
-                fit_fold(design, fold)
-            for index, fold in enumerate(folds, 1):
-                tasks[index] = tasks[index]._replace(refits=intervals.REFITS, refit_on=fold)
+            fitted = [(fold, fit_fold(design, fold)) for fold in folds]
+            for index, one in enumerate(fitted, 1):
+                tasks[index] = tasks[index]._replace(refits=intervals.REFITS, refit_on=one)
             return tasks
     return [task._replace(refits=intervals.REFITS * (task.repeat == 1)) for task in tasks]
 

@@ -138,8 +138,8 @@ class Task(NamedTuple):
     number: int
     #: How many times to refit on half of the training set.
     refits: int
-    #: Another fold, if the refits are of that.
-    refit_on: Fold | None = None
+    #: Another fold and its pipeline, if the refits are of that.
+    refit_on: tuple[Fold, Pipeline] | None = None
 
 
 class FoldResult(NamedTuple):
@@ -178,8 +178,7 @@ def run_fold(
     design = model.design(cohort)
     models = refitted = FoldModels.of(cohort, design, fold, model.pipeline, seed)
     if task.refit_on:
-        design = Design.of(cohort)
-        refitted = FoldModels.of(cohort, design, task.refit_on, fit_fold(design, task.refit_on), seed)
+        refitted = FoldModels.of(cohort, Design.of(cohort), *task.refit_on, seed)
     P = predictions[[f"p_{name}" for name in cohort.classes]].to_numpy()
     return FoldResult(
         predictions,

@@ -12,8 +12,7 @@ from functools import partial
 from time import process_time, sleep
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
+from ..gp import one_thread
 from ..progress import track
 
 T = TypeVar("T")
@@ -22,13 +21,6 @@ R = TypeVar("R")
 #: Each worker imports the numerical libraries anew. Less work than this is done sooner without any.
 WORTH_WORKERS_SECONDS = 4.0
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS")}
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep BLAS to one thread. More only spin on matrices this small, and would change the rounding."""
-    with threadpool_limits(1):
-        yield
 
 
 @one_thread()

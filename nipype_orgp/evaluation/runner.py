@@ -10,6 +10,7 @@ import pandas as pd
 from .. import __version__
 from ..cohort import Cohort, read_follow_up
 from ..errors import Exclusion, InputError
+from ..gp import one_thread
 from ..limits import check_limit
 from ..model import Model
 from ..options import FOLLOW_UP, Evaluation
@@ -17,7 +18,6 @@ from . import describe
 from .baselines import hippocampus_columns
 from .describe import Json
 from .design_run import run_design
-from .parallel import one_thread
 from .plans import plan_cross_validation, plan_independent, validate_test_cohort
 from .regions import region_metrics
 from .saved_model import fit_training_set

@@ -4,7 +4,8 @@ from .compaction import SAMPLE, CompactPosterior, compact
 from .likelihood import Z_95, Array, Indices
 from .order_check import better_order
 from .posterior import ExactPosterior, FullPosterior, Posterior
-from .training import fit_posterior, inverse_sd, rotate, solver_of, standardise_and_fit
+from .threads import one_thread
+from .training import fit_posterior, inverse_sd, rotate, solver_of, standardise_and_fit, varies
 
 __all__ = [
     "SAMPLE",
@@ -19,7 +20,9 @@ __all__ = [
     "compact",
     "fit_posterior",
     "inverse_sd",
+    "one_thread",
     "rotate",
     "solver_of",
     "standardise_and_fit",
+    "varies",
 ]

@@ -1,12 +1,9 @@
 """Fit the ordinal GP, at O(n D^2) a pass in weight space or O(n^3) in function space."""
 
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
-from threadpoolctl import ThreadpoolController
 
 from .laplace import Problem
 from .likelihood import Array, Indices
@@ -14,6 +11,7 @@ from .posterior import DualPosterior, FullPosterior, PrimalPosterior
 from .search import maximise_evidence
 from .spaces import Inputs, WeightSpace
 from .start import Ridge
+from .threads import one_thread
 from .triangles import cholesky
 
 # With one block, a pass costs the same in both spaces at this many features per subject.
@@ -32,7 +30,7 @@ class Solver:
         self._X, self._block = X, np.zeros(X.shape[1], dtype=np.intp)
         if blocks is not None:
             self._block[:-1] = blocks
-        with _one_thread():
+        with one_thread():
             self._span = _Span(X, self._block)
             self._ridge = Ridge(self._span.inputs)
 
@@ -43,7 +41,7 @@ class Solver:
             raise ValueError(
                 f"Two or more classes are needed, with a subject in each; the counts are {counts}."
             )
-        with _one_thread():
+        with one_thread():
             first = self._ridge.starting_point(Problem(span.inputs, stages, n_classes), counts)
             # A wide posterior moves further for the same gain in evidence.
             end = maximise_evidence(first, tolerance * min(size := len(stages) / 500, size**2))
@@ -59,20 +57,6 @@ class Solver:
             if isinstance(H, WeightSpace):
                 return PrimalPosterior(**common, L=H.L)
             return DualPosterior(**common, X=self._X, root_W=H.R, L=H.L)
-
-
-def _one_thread() -> AbstractContextManager[Any]:
-    """Threads cost more than they gain on most of these matrices, and would make results depend on the cores.
-
-    Setting a limit costs a twentieth of a small fit, and an evaluation has set it already.
-    """
-    is_set = all(library.num_threads == 1 for library in _blas().lib_controllers)
-    return nullcontext() if is_set else _blas().limit(limits=1)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 class _Span:

@@ -56,9 +56,14 @@ def standardise_and_fit(
     return mean[:-1], inv_scale[:-1], Solver(X, blocks).fit(stages, n_classes)
 
 
+def varies(sd: Array, mean: Array) -> np.ndarray:
+    """Whether each feature varies by more than rounding error."""
+    return sd > 1e-10 * np.abs(mean)
+
+
 def inverse_sd(sd: Array, mean: Array) -> Array:
-    """Return 1 / sd, or 0 for a feature that varies by rounding error alone."""
-    return 1 / np.where(sd > 1e-10 * np.abs(mean), sd, np.inf)
+    """Return 1 / sd, or 0 for a feature that does not vary."""
+    return 1 / np.where(varies(sd, mean), sd, np.inf)
 
 
 def rotate(Z: Array, pairs: Indices) -> Array:

@@ -7,11 +7,11 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure, SubFigure
 
 from ..gp import Z_95
-from ..paths import PathLike
+from ..paths import MAP_KINDS, PathLike
 from .canvas import HEADER, MARGIN, TITLES, UNITS, WIDTH, Canvas, shorten, text_width
 from .palette import INK, MUTED, colours
 from .placement import largest
-from .weights import KINDS, SIGNIFICANT, Source, Weights, as_weights
+from .weights import SIGNIFICANT, Source, Weights, as_weights
 
 _ROW, _SMALL_ROW, _GAP, _AXIS = 0.125, 0.085, 0.16, 0.36  # inches
 # Up to a page of features get a full row each. Of more, the largest do, and the rest follow in columns.
@@ -59,7 +59,7 @@ def draw_bars(
 ) -> Figure:
     values = weights.values(kind).sort_values(key=abs, ascending=False, kind="stable")
     table, titles = weights.table.loc[values.index], [weights.title(name) for name in values.index]
-    of_weights = bool(weights.classes) and KINDS[kind] == "weight"
+    of_weights = bool(weights.classes) and MAP_KINDS[kind] == "weight"
     error = Z_95 * table["weight_sd"] if of_weights else 0 * values
     folds = weights.folds if of_weights else None
     full = len(values) if len(values) <= _PAGE else _LARGEST

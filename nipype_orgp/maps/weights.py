@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..atlases import FRACTION, Feature
 from ..errors import InputError, listing
-from ..paths import PathLike
+from ..paths import MAP_KINDS, PathLike
 from .placement import Placement
 from .region_names import match_name
 
@@ -27,8 +27,6 @@ class Values(Protocol):
 
 
 Source: TypeAlias = "Model | BaseEstimator | PathLike | Values | Weights"
-#: Each kind of map, and its column of weights.tsv.
-KINDS = {"weights": "weight", "pattern": "pattern"}
 #: The family-wise p-value below which a feature is marked.
 SIGNIFICANT = 0.05
 
@@ -49,11 +47,11 @@ class Weights:
     _placements: dict[str, Placement] = field(default_factory=dict)
 
     def values(self, kind: str) -> "pd.Series[float]":
-        if kind not in KINDS:
+        if kind not in MAP_KINDS:
             raise InputError(f"There is no kind of map called {kind!r}. Choose 'weights' or 'pattern'.")
-        if self.classes and KINDS[kind] not in self.table:
+        if self.classes and MAP_KINDS[kind] not in self.table:
             raise InputError("An OrdinalGP keeps no activation pattern. Fit a StagingClassifier to draw one.")
-        return self.table[KINDS[kind] if self.classes else "weight"]
+        return self.table[MAP_KINDS[kind] if self.classes else "weight"]
 
     def significant(self, kind: str) -> set[str]:
         """The features that an evaluation found related to the class. It tests the pattern alone."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..gp import Array, Indices, inverse_sd
+from ..gp import Array, Indices, varies
 from ..limits import FEWEST_PEOPLE
 from .design import Design
 
@@ -62,7 +62,7 @@ def describe_controls(adjusted: Array, stages: Indices, slopes: Array) -> Contro
         centred = (stages - stages.mean())[:, None]
         left = adjusted - stages[:, None] * least_squares(centred, adjusted)
         mean, sd = left.mean(axis=0), left.std(axis=0, ddof=1)
-    return Controls(mean, slopes, sd * (inverse_sd(sd, mean) > 0))
+    return Controls(mean, slopes, sd * varies(sd, mean))
 
 
 def least_squares(centred: Array, Y: Array) -> Array:

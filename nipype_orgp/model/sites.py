@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..errors import InputError, hint, listing
-from ..gp import Array, Indices, inverse_sd
+from ..gp import Array, Indices, varies
 from ..limits import FEWEST_PEOPLE
 from .covariates import MIN_CONTROLS, Controls, least_squares
 from .design import Design
@@ -99,9 +99,9 @@ def fit_harmoniser(X: Array, design: Design) -> Harmoniser:
     residuals = X - centre
     residuals -= (terms - terms.mean(axis=0)) @ least_squares(within, residuals)
     sd = np.sqrt(np.mean((residuals - site_means(residuals)[site]) ** 2, axis=0))
-    varies = inverse_sd(sd, centre) > 0
-    by_site = [residuals[rows][:, varies] / sd[varies] for rows in members]
-    if not varies.any() or max(map(len, members)) < 2:
+    varying = varies(sd, centre)
+    by_site = [residuals[rows][:, varying] / sd[varying] for rows in members]
+    if not varying.any() or max(map(len, members)) < 2:
         raise InputError("No feature varies within a site. Does the site column name each person instead?")
 
     means = np.array([one.mean(axis=0) for one in by_site])
@@ -113,7 +113,7 @@ def fit_harmoniser(X: Array, design: Design) -> Harmoniser:
             continue
         # ComBat takes a site's prior from its own features, which is mostly noise for a handful of people.
         prior = _own(one) if len(one) >= MIN_CONTROLS and one.shape[1] > 1 else pooled
-        shift[index, varies], scale[index, varies] = _shrink(one, prior)
+        shift[index, varying], scale[index, varying] = _shrink(one, prior)
     return Harmoniser(names, centre, shift * sd, scale, pooled)
 
 

@@ -38,8 +38,9 @@ def fit_slopes(years: Array, scores: Array, is_long: np.ndarray, people: Indices
 
     n = total(np.ones(len(t)))
     dt, dy, spare = t - total(t) / n, y - total(y) / n, np.where(n > 2, n - 2, np.nan)
-    slope = total(dt * dy) / total(dt * dt)
-    half = stdtrit(spare, 0.975) * np.sqrt(total((dy - slope * dt) ** 2) / spare / total(dt * dt))
+    squares = total(dt * dt)
+    slope = total(dt * dy) / squares
+    half = stdtrit(spare, 0.975) * np.sqrt(total((dy - slope * dt) ** 2) / spare / squares)
     found = np.full((len(years), 3), np.nan)
     found[used] = np.column_stack((slope, slope - half, slope + half))
     return found

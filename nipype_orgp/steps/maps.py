@@ -11,7 +11,6 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from ..atlases import MEASURES
 from ..errors import InputError, listing
 from ..manifest import is_ours
 from ..maps import Placement, plot_ranking, plot_weights
@@ -20,17 +19,16 @@ from ..maps.captions import captions
 from ..maps.nilearn_plots import draw_glass_brain
 from ..maps.placement import USUAL
 from ..maps.projection import gifti, in_volume, surface_images, volume_images
-from ..maps.weights import KINDS, Weights, as_weights
+from ..maps.weights import Weights, as_weights
 from ..output import staged
-from ..paths import FORMATS, PathLike
+from ..paths import FORMATS, MAP_KINDS, PathLike
 from ..tables import write_table
 from .metrics_file import read_metrics
-from .outputs import MAP_IMAGES, check_maps
+from .outputs import MAP_IMAGES, check_maps, image_name
 
 log = logging.getLogger(__name__)
 
 _REGION_COLUMNS = ["pattern_low", "pattern_high", "pattern_p"]
-_ENTITIES = {name: "" if name == USUAL else f"_meas-{one.suffix}" for name, one in MEASURES.items()}
 #: What one model writes and another may not, so that it would be taken for the new one's.
 _OPTIONAL_FILES = (*(f"glass.{suffix}" for suffix in FORMATS), *MAP_IMAGES)
 
@@ -85,7 +83,7 @@ def export_maps(
         table = weights.table.copy()
         table.insert(4, "shown_on", list(placement.places.values()))
         write_table(table.reset_index(), folder / "weights.tsv")
-        figures = {kind: plot_weights(weights, kind=kind, volume=volume, annot=annot) for kind in KINDS}
+        figures = {kind: plot_weights(weights, kind=kind, volume=volume, annot=annot) for kind in MAP_KINDS}
         figures["ranking"] = plot_ranking(weights)
         volumes = _write_images(weights, placement, folder)
         # Nilearn's outline of the brain is in MNI space.
@@ -123,18 +121,18 @@ def _write_images(
     """Write the GIFTI and NIfTI files. Return the volumes that hold a value, by kind and cortical measure."""
     measures = list(placement.panels) or [USUAL]
     in_ribbon = [measure for measure in measures if in_volume(placement, measure) != placement.deep]
-    names = {kind: f"orgp {kind}" + " (simulated data)" * weights.simulated for kind in KINDS}
+    names = {kind: f"orgp {kind}" + " (simulated data)" * weights.simulated for kind in MAP_KINDS}
 
-    keys = list(product(KINDS, measures))
+    keys = list(product(MAP_KINDS, measures))
     surfaces = surface_images(placement, [(weights.values(kind), measure) for kind, measure in keys])
     for ((kind, measure), image), side in product(zip(keys, surfaces, strict=True), "LR"):
-        entity = _ENTITIES[measure] * (len(measures) > 1)
-        gifti(image, side, names[kind]).to_filename(folder / f"{kind}_hemi-{side}{entity}.shape.gii")
+        name = image_name(kind, measure if len(measures) > 1 else None, side)
+        gifti(image, side, names[kind]).to_filename(folder / name)
 
-    keys = list(product(KINDS, in_ribbon or [USUAL]))
+    keys = list(product(MAP_KINDS, in_ribbon or [USUAL]))
     images = volume_images(placement, [(weights.values(kind), measure) for kind, measure in keys])
     volumes = dict(zip(keys, images, strict=True))
     for (kind, measure), image in volumes.items():
         image.header["descrip"] = names[kind]
-        image.to_filename(folder / f"{kind}{_ENTITIES[measure] * (len(in_ribbon) > 1)}.nii.gz")
+        image.to_filename(folder / image_name(kind, measure if len(in_ribbon) > 1 else None))
     return volumes if in_ribbon or placement.deep else {}

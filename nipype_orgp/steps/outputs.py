@@ -3,26 +3,36 @@
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 
 from ..atlases import MEASURES
 from ..errors import Exclusion
 from ..manifest import foreign
 from ..output import staged, staged_file, transaction
-from ..paths import EVALUATION_FILES, EXCLUDED_FILE, PAGES_FOLDER, PAGES_INDEX, SUMMARY_FILE, PathLike
+from ..paths import (
+    EVALUATION_FILES,
+    EXCLUDED_FILE,
+    MAP_KINDS,
+    PAGES_FOLDER,
+    PAGES_INDEX,
+    SUMMARY_FILE,
+    PathLike,
+)
 from ..tables import write_excluded
 from ..targets import check_targets, excluded_path
 
 logger = logging.getLogger(__name__)
 
-_KINDS = ("weights", "pattern")
-_MEASURES = dict.fromkeys(["", *(f"_meas-{measure.suffix}" for measure in MEASURES.values())])
-#: Every name that a NIfTI or GIFTI map can have.
-MAP_IMAGES = (
-    *map("".join, product(_KINDS, _MEASURES, [".nii.gz"])),
-    *map("".join, product(_KINDS, ("_hemi-L", "_hemi-R"), _MEASURES, [".shape.gii"])),
-)
+
+def image_name(kind: str, measure: str | None, side: str | None = None) -> str:
+    """Name a NIfTI map, or the GIFTI map of side L or R. Give `measure` only if a model has several."""
+    entity = f"_meas-{MEASURES[measure].suffix}" if measure and measure != "thickness" else ""
+    return f"{kind}_hemi-{side}{entity}.shape.gii" if side else f"{kind}{entity}.nii.gz"
+
+
+#: Every name that a map can have.
+MAP_IMAGES = sorted({*starmap(image_name, product(MAP_KINDS, MEASURES, (None, "L", "R")))})
 
 
 @contextmanager
@@ -54,7 +64,7 @@ def note_excluded(excluded: Sequence[Exclusion], name: str) -> None:
 
 def check_maps(folder: Path, formats: Collection[str], inputs: Sequence[PathLike | None]) -> None:
     """Refuse a folder in which a file that is not ours has a name that one of the maps may take."""
-    figures = map(".".join, product((*_KINDS, "ranking", "glass"), sorted({"png", *formats})))
+    figures = map(".".join, product((*MAP_KINDS, "ranking", "glass"), sorted({"png", *formats})))
     check_targets([folder / name for name in ("weights.tsv", "captions.json", *figures, *MAP_IMAGES)], inputs)
 
 
