@@ -1,6 +1,7 @@
 """Time a whole tuned fit against one untuned mord fit, by shape and signal, in CPU time on one BLAS thread.
 
-    python -m benchmarks.fit [usual] [shapes] [large] [largest] [real] [peers] [--seed N] [--against CHECKOUT]
+    python -m benchmarks.fit [usual] [shapes] [large] [largest] [independent] [real] [peers]
+                             [--seed N] [--against CHECKOUT]
 
 `real` needs $ORGP_DATA/openneuro, and stages its people by age; the rest is simulated. `--against` names
 another checkout of this project, whose time and held-out log loss are then shown as well.
@@ -27,6 +28,7 @@ from nipype_orgp import OrdinalGP
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.gp.spaces import Inputs
 from nipype_orgp.gp.start import Ridge
+from nipype_orgp.gp.triangles import cholesky
 from nipype_orgp.options import PAPER_CLASSES
 from tests.gp.literal import LiteralGP
 from tests.gp.simulated import ordinal_data
@@ -38,11 +40,18 @@ SHAPES = {
         *[(n, d, 1) for n, d in ((80, 12), (2_000, 100), (700, 350), (250, 250), (450, 1_100), (90, 3_000))],
         *[(500, 3_000, 1), (600, 150, 3), (300, 900, 3)],
     ],
-    "large": [(1_000, 1_000, 1), (1_000, 1_000, 3), (1_400, 1_000, 1), (2_500, 1_000, 1), (20_000, 500, 1)],
+    "large": [
+        (1_000, 1_000, 1),
+        (1_000, 1_000, 3),
+        (800, 1_200, 3),
+        (1_400, 1_000, 1),
+        (2_500, 1_000, 1),
+        (20_000, 500, 1),
+    ],
     "largest": [(3_000, 3_000, 1), (6_000, 3_000, 1)],
 }
-#: The score's SD over the noise's. For the last two, the gap between neighbouring classes in noise SDs.
-SIGNALS = {"none": 0, "weak": 0.7, "strong": 5, "separable": 12, "far apart": 30}
+#: The score's SD over the noise's. For the last three, the gap between neighbouring classes in noise SDs.
+SIGNALS = {"none": 0, "weak": 0.7, "strong": 5, "separable": 12, "far apart": 30, "farther": 100}
 
 
 def demo_study(n, seed):
@@ -53,15 +62,16 @@ def demo_study(n, seed):
     ).to_numpy()
 
 
-def factor_study(n, d, signal, seed):
-    """Simulate features with 15 common factors, and four classes."""
+def factor_study(n, d, signal, seed, factors=15):
+    """Simulate features with common factors, and four classes."""
     rng = np.random.default_rng([seed, n, d])
-    X = rng.normal(size=(n, 15)) @ (rng.normal(size=(15, d)) / np.arange(1, 16)[:, None] ** 0.7)
+    scales = np.arange(1, factors + 1)[:, None] ** 0.7
+    X = rng.normal(size=(n, factors)) @ (rng.normal(size=(factors, d)) / scales)
     X += rng.normal(size=(n, d))
     direction = rng.normal(size=d) / d**0.5
     f = SIGNALS[signal] * zscore(X @ direction) + rng.normal(size=n)
     y = np.searchsorted(np.quantile(f, [0.3, 0.6, 0.75]), f)
-    if signal in ("separable", "far apart"):
+    if SIGNALS[signal] >= SIGNALS["separable"]:
         y = rng.permutation(y)
         X += SIGNALS[signal] * y[:, None] * direction
     return zscore(X), y
@@ -160,6 +170,26 @@ def usual(seed):
     tracemalloc.stop()
 
 
+def factorise(X, y):
+    """The least that any exact posterior needs, untuned: the smaller Gram matrix, and its factor."""
+    Z = zscore(X)
+    cholesky(Z @ Z.T if len(Z) < Z.shape[1] else Z.T @ Z, 1.0)
+
+
+def independent(seed):
+    """Features that do not correlate at all are mord's best case, and two classes more so."""
+    print(f"\nTime over mord's, and the floor's\n| people x features | classes | {' | '.join(SIGNALS)} |")
+    for n, d in (500, 57), (450, 1_100), (1_000, 1_000), (1_400, 1_000), (3_000, 3_000):
+        for classes in 4, 2:
+            cells = []
+            for signal in SIGNALS:
+                X, y = factor_study(n, d, signal, seed, factors=0)
+                fits = [mord.LogisticAT().fit, OrdinalGP().fit, factorise]
+                peer, ours, floor = seconds(fits, X, y * classes // 4)
+                cells.append(f"{ours / peer:.1f} ({floor / peer:.1f})")
+            print(f"| {n:,} x {d:,} | {classes} | {' | '.join(cells)} |", flush=True)
+
+
 def peers(seed):
     from statsmodels.miscmodels.ordinal_model import OrderedModel
 
@@ -208,7 +238,7 @@ def main():
             for n in (60, 120, 200, 300, 500, 1_000):
                 compare(f"{n:,} x {studies[0][0].shape[1]}", studies, n, 1, args.against)
         else:
-            {"usual": usual, "peers": peers}[part](args.seed)
+            {"usual": usual, "independent": independent, "peers": peers}[part](args.seed)
 
 
 if __name__ == "__main__":
