@@ -81,7 +81,7 @@ class _Span:
                 self._kept[columns] = False
         grams[0] += 1
         self.inputs = Inputs(
-            np.hstack([*(L for *_, L in self._wide), X[:, self._kept]]),
+            np.hstack([*(L for *_, L in self._wide), X[:, self._kept]]) if self._wide else X,
             np.concatenate([*(block[columns[:n]] for columns, *_ in self._wide), block[self._kept]]),
             widths,
             grams,
