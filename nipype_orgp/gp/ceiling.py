@@ -5,7 +5,7 @@ cannot place even the training subjects. So their log loss decides. "Spread" is 
 of f. The noise's is 1, and new subjects are placed best at a spread of 1 to 2.
 """
 
-from .laplace import Point
+from .laplace import Point, State
 from .likelihood import Array
 
 #: The first and the last ceiling on a block's prior variance of f, which is v times its features.
@@ -38,19 +38,15 @@ class Ceiling:
             return None
         is_held = ((point.v > 0.999 * self.v_max) & (point.by_v > 0)).any()
         if is_held and (gain < 0.05 + 0.0025 * n or (point.spread < 1 and not point.separated)):
-            self.is_final = _is_wide(point) or self.v_max[0] * point.problem.widths[0] > _LAST_CEILING
+            is_wide = point.spread > (_WIDE_IF_FAR_APART if point.far_apart else _WIDE)
+            self.is_final = is_wide or self.v_max[0] * point.problem.widths[0] > _LAST_CEILING
             if not self.is_final:
                 self.v_max, self._below = 4 * self.v_max, point
                 return point
         return None
 
 
-def only_widens(point: Point, best: Point) -> bool:
-    """Whether far-apart classes are placed worse than at `best`, with no block left to turn down."""
-    dof = point.traces.dof
-    is_worse = point.training_log_loss > 1.1 * best.training_log_loss
-    return is_worse and _is_wide(point) and dof[point.by_v < 0].sum() < 0.1 * dof.sum()
-
-
-def _is_wide(point: Point) -> bool:
-    return point.spread > (_WIDE_IF_FAR_APART if point.far_apart else _WIDE)
+def only_widens(point: Point, ahead: State) -> bool:
+    """Whether the step to `ahead` leaves far-apart classes a wide posterior, and no block to turn down."""
+    dof, is_wide = point.traces.dof, point.spread * point.widening(ahead) > _WIDE_IF_FAR_APART
+    return point.far_apart and is_wide and dof[point.by_v < 0].sum() < 0.1 * dof.sum()

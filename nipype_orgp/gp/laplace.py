@@ -188,7 +188,16 @@ class Point:
     @cached_property
     def training_log_loss(self) -> float:
         """How badly the posterior, with its variance, predicts the subjects that it was fitted to."""
-        return -float(log_probability(self.state.z / np.sqrt(1 + self.traces.leverage)).mean())
+        return self.foreseen_log_loss(self.state)
+
+    def foreseen_log_loss(self, state: State) -> float:
+        """Estimate `training_log_loss` at another state, with no pass."""
+        variance = self.traces.leverage * self.widening(state)
+        return -float(log_probability(state.z / np.sqrt(1 + variance)).mean())
+
+    def widening(self, state: State) -> float:
+        """Estimate the factor by which the leverages grow. Between separated classes, S follows v."""
+        return float(np.average(state.v / self.v, weights=self.traces.dof))
 
     def foreseen_evidence(self, state: State) -> float:
         """Estimate the evidence at another state near its mode, for O(n) and with no pass.

@@ -32,8 +32,6 @@ def maximise_evidence(state: State, tolerance: float) -> State:
             tolerance = min(2 * tolerance, max(tolerance, 0.01))
         if point.far_apart:
             best = min(best or point, point, key=lambda each: each.training_log_loss)
-            if only_widens(point, best):
-                return best.state.settled(best.precision, for_mode)
         step = _step(point, ceiling.v_max) * (point is not stalled)
         gain = float(step @ point.gradient + point.decrement) / 2
         if resumed := ceiling.adjust(point, gain):
@@ -41,11 +39,14 @@ def maximise_evidence(state: State, tolerance: float) -> State:
             continue
         # What this step will leave, if it shrinks the gain as the last one did.
         left = gain * min(max(gain / last_gain, 1e-3), 1) if last_gain else 0.1 * gain
-        if left < max(tolerance, ceiling.is_final * len(state.f) / 20_000) or point is stalled:
-            if best and best.training_log_loss < point.training_log_loss:
-                return best.state.settled(best.precision, for_mode)
-            return _without_overshoot(point, step, 1.0, for_mode)[0]
-        trial, length = _line_search(point, step, gain)
+        is_last = left < max(tolerance, ceiling.is_final * len(state.f) / 20_000) or point is stalled
+        ahead, length = _without_overshoot(point, step, 1.0, for_mode if is_last else _mode_tolerance(gain))
+        is_worse = best and point.foreseen_log_loss(ahead) > 1.1 * best.training_log_loss
+        if best and is_worse and (is_last or only_widens(point, ahead)):
+            return best.state.settled(best.precision, for_mode)
+        if is_last:
+            return ahead
+        trial, length = _line_search(point, step, gain, ahead, length)
         # With only a handful of subjects near the edges, the evidence is too flat and rippled
         # for Newton's steps.
         if length < 1 and trial.separated and trial.evidence - point.evidence < 0.1:
@@ -64,15 +65,18 @@ def _falls_from_zero(state: State) -> bool:
     return bool(slopes.max() <= 0 and np.abs(state.problem.total(lik.r)).max() < 1e-5)
 
 
-def _line_search(point: Point, step: Array, gain: float) -> tuple[Point, float]:
-    """Return the point that a share of the step leads to, and that share."""
-    length = 1.0
+def _mode_tolerance(gain: float) -> float:
+    """How near its mode w must come on the way, for a step that should gain so much."""
+    return min(0.01 * gain, 0.05)
+
+
+def _line_search(point: Point, step: Array, gain: float, state: State, length: float) -> tuple[Point, float]:
+    """Return the point that a share of the step leads to, and that share. The first try is `state`."""
     for _ in range(10):
-        state, length = _without_overshoot(point, step, length, min(0.01 * gain, 0.05))
         trial = _near_mode(state)
         if trial.evidence + trial.error_bound > point.evidence - point.error_bound:
             break
-        length *= 0.4
+        state, length = _without_overshoot(point, step, 0.4 * length, _mode_tolerance(gain))
     return trial, length
 
 
