@@ -45,15 +45,9 @@ class Inputs:
         return np.asarray(self.grams, dtype=np.float32)
 
     @cached_property
-    def probes(self) -> Array:
-        """Rows P of random signs, with each subject in one of them, so that P'P is I on average.
-
-        They are dealt by each subject's norm, so that the order of the subjects changes no result.
-        """
-        n, rank = len(self.X), np.vecdot(self.X, self.X).argsort().argsort()
-        signs = np.random.default_rng(0).choice(np.array((-1, 1), dtype=np.float32), n)
-        rows = min(max(32, _PROBE_VALUES // n), n)
-        return (rank % rows == np.arange(rows)[:, None]) * signs[rank]
+    def rank(self) -> Indices:
+        """Each subject's by their norm. Probes are dealt by it, so that the rows' order changes no result."""
+        return np.vecdot(self.X, self.X).argsort().argsort()
 
     def precision(self, W: Array, v: Array, *, rough: bool = False) -> "Precision":
         """Form H and factor it. `rough` allows single precision, where that saves time and loses little."""
@@ -153,13 +147,19 @@ class FunctionSpace:
 
         The overlap only shapes the steps, so Hutchinson's estimate of v_k v_l tr(C K_k C K_l) does.
         """
-        v, grams, probes = self.v, self.grams, self.inputs.probes
+        v, grams, P = self.v, self.grams, probes(self.inputs.rank, max(32, _PROBE_VALUES // len(C)))
         dof = 2 * np.vecdot(C.T, grams).sum(axis=1, dtype=float) - grams.diagonal(0, 1, 2) @ C.diagonal()
         C32, grams32 = C.astype(np.float32, copy=False), self.inputs.grams32
-        left = ssymm(1.0, C32, probes.T, lower=1).T @ grams32
-        right = ssymm(1.0, C32, np.concatenate(probes @ grams32).T, lower=1).T
+        left = ssymm(1.0, C32, P.T, lower=1).T @ grams32
+        right = ssymm(1.0, C32, np.concatenate(P @ grams32).T, lower=1).T
         overlap = left.reshape(len(v), -1) @ right.reshape(len(v), -1).T
         return v * dof, (overlap + overlap.T) / 2 * v * v[:, None]
 
 
 Precision = WeightSpace | FunctionSpace
+
+
+def probes(rank: Indices, count: int) -> Array:
+    """Return rows P of random signs, with each column's in one of them, so that P'P is I on average."""
+    signs = np.random.default_rng(0).choice(np.array((-1, 1), dtype=np.float32), len(rank))
+    return (rank % count == np.arange(min(count, len(rank)))[:, None]) * signs[rank]

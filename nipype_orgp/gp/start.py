@@ -3,43 +3,33 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dpttrf, dpttrs, sormqr, ssytrd
 from scipy.special import ndtri
 
 from .ceiling import FIRST_CEILING
 from .laplace import Problem, State
 from .likelihood import Array, Indices, edges
+from .ridge import ExactRidge, LanczosRidge
 from .search import V_MIN
-from .spaces import Inputs, WeightSpace
+from .spaces import Inputs, WeightSpace, probes
 
 _RIDGES = np.r_[1e-12, np.geomspace(1e-4, 1e6, 36)]
+# From this size of G, Lanczos steps take less time than its tridiagonal form.
+_LARGE = 800
 
 
 class Ridge:
-    """Ridge regression on the inputs at every ratio r of prior to noise, from one tridiagonal form QTQ'.
-
-    That is of G = X'X in weight space, and of XX' in function space. Single precision is ample for a start.
-    """
+    """Ridge regression on the inputs, through G = X'X in weight space and XX' in function space."""
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._ratios = inputs, _RIDGES / len(inputs.X)
         self._G = G = inputs.X32.T @ inputs.X32 if inputs.grams is None else inputs.grams32.sum(axis=0)
         G.ravel()[:: len(G) + 1] += 1e-6 * G.trace()  # enough to cover its rounding
-        reflectors, diagonal, beside, self._tau, _ = ssytrd(G.T, lower=1, lwork=32 * len(G))
-        self._reflectors = np.asfortranarray(reflectors[1:, :-1])
-        # With a zero between them, one call factors I + rT for every r.
-        ratios, beside = self._ratios[:, None], np.append(beside, [0])
-        self._factors = dpttrf((1 + ratios * diagonal).ravel(), (ratios * beside).ravel()[:-1])[:2]
-        self._log_det = np.log(self._factors[0]).reshape(len(ratios), -1).sum(axis=1)
-
-    def _forms(self, q: Array) -> Array:
-        """Return q' inv(I + r G) q for each r."""
-        u = q.copy()
-        u[1:] = sormqr("L", "T", self._reflectors, self._tau, q[1:, None], 1)[0][:, 0]
-        return (
-            dpttrs(*self._factors, u[None].repeat(len(self._ratios), axis=0).ravel())[0].reshape(-1, len(u))
-            @ u
-        )
+        self._ridge: ExactRidge | LanczosRidge
+        if len(G) < _LARGE:
+            self._ridge = ExactRidge(G, self._ratios)
+        else:
+            rank = np.arange(len(G)) if inputs.grams is None else inputs.rank
+            self._ridge = LanczosRidge(G, self._ratios, probes(rank, 8))
 
     def starting_point(self, problem: Problem, counts: Indices) -> State:
         """Return a first (w, b, v). The whole range of v is searched, as the evidence can have several peaks.
@@ -51,15 +41,15 @@ class Ridge:
         b, means = _normal_scores(tuple(counts.tolist()))
         t = means[problem.stages]
         total, q = float(t @ t), t @ problem.X
-        residual = total - ratios * self._forms(q) if inputs.grams is None else self._forms(t)
+        residual = total - ratios * self._ridge.forms(q) if inputs.grams is None else self._ridge.forms(t)
         residual = np.maximum(residual, 1e-3 * total)
-        ratio, squares = _at_minimum(n * np.log(residual) + self._log_det, ratios, residual)
+        ratio, squares = _at_minimum(n * np.log(residual) + self._ridge.log_det, ratios, residual)
 
         noise, variance = squares / n, total / n
         stretch = (1 - min((variance - noise) / variance**2, 0.99)) ** -0.5
         v = ratio * noise * (stretch / variance) ** 2
         # Start from below, or a first peak could be missed. A ridge that interpolates says little about v.
-        highest = FIRST_CEILING if inputs.grams is None else FIRST_CEILING / 4
+        highest = FIRST_CEILING * min(max(n / problem.widths.sum(), 0.5), 1) ** 2
         shrink = min(1, highest / problem.widths.sum() / v)
         stretch = (1 + (stretch**2 - 1) * shrink) ** 0.5
         W = min(variance**2 / (noise * stretch**2), 1)
