@@ -19,7 +19,12 @@ class ExactRidge:
         self._reflectors = np.asfortranarray(reflectors[1:, :-1])
         # With a zero between them, one call factors I + rT for every r.
         ratios, beside = ratios[:, None], np.append(beside, [0])
-        self._factors = dpttrf((1 + ratios * diagonal).ravel(), (ratios * beside).ravel()[:-1])[:2]
+        for lift in 0, 1e-4 * diagonal.sum():  # rounding leaves T indefinite if all features are nearly one
+            *self._factors, failed = dpttrf(
+                (1 + ratios * (diagonal + lift)).ravel(), (ratios * beside).ravel()[:-1]
+            )
+            if not failed:
+                break
         self.log_det = np.log(self._factors[0]).reshape(len(ratios), -1).sum(axis=1)
 
     def forms(self, q: Array) -> Array:

@@ -97,6 +97,13 @@ def test_duplicated_features_share_their_weight():
     assert gp.coef_[:4] == pytest.approx(gp.coef_[4:])
 
 
+def test_hundreds_of_copies_of_one_feature():
+    for cases in range(5, 100, 3):
+        y = (np.random.default_rng(cases).permutation(200) < cases).astype(int)
+        X = np.tile(y[:, None], 300).astype(float)
+        assert OrdinalGP().fit(X, y).score(X, y) == 1
+
+
 @pytest.mark.parametrize("trained_on", [False, True])
 def test_a_subject_50_sds_out(trained_on):
     X, y = ordinal_data(3000, 4, signal=3)
