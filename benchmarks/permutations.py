@@ -15,6 +15,7 @@ from joblib import cpu_count
 from sklearn.model_selection import StratifiedKFold, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from nipype_orgp.cohort import load_cohort
 from nipype_orgp.demo import simulate_people
@@ -51,6 +52,7 @@ def main():
     parser.add_argument("--people", type=int, default=564)
     parser.add_argument("--nprocs", type=int, default=cpu_count())
     args = parser.parse_args()
+    threadpool_limits(1)  # more would only spin, and count against the peer
     cohort = cohort_of(*simulate_people(args.people, seed=0))
     print(f"{args.people} people x 57 features, {args.permutations} permutations, {args.nprocs} processes")
     # In one process, CPU time is the fairer clock on a busy machine.

@@ -57,7 +57,7 @@ def cohort_of(features, sheet, **options):
     return load_cohort(features, Study(participants=sheet, **options))
 
 
-def one_study(population, n, seed):
+def one_study(population, n, rerun_folds, seed):
     """Return a row per metric: its performance on new people, and its intervals from within the study."""
     rng = np.random.default_rng([n, seed])
     order = rng.permutation(len(population.stages))[: n + 5_000]
@@ -67,10 +67,14 @@ def one_study(population, n, seed):
     scores, _ = population.fit_fold(order, Fold(np.arange(n), np.arange(n, len(order)), nobody, nobody), seed)
     fresh = population.truth(order).evaluate(scores, np.ones((len(scores.people), 1)))
 
-    folds = [population.fit_fold(people, fold, seed) for fold in Scheme(10).draw(truth.stages, rng)]
+    def cross_validate(count):
+        return [population.fit_fold(people, fold, seed) for fold in Scheme(count).draw(truth.stages, rng)]
+
+    folds = cross_validate(10)
     scores = Scores.join([scores for scores, _ in folds], truth.stages)
+    reruns = cross_validate(rerun_folds) if rerun_folds else folds
     refits = [
-        Scores.join([models.refit_on_half(seed, refit) for _, models in folds], truth.stages)
+        Scores.join([models.refit_on_half(seed, refit) for _, models in reruns], truth.stages)
         for refit in range(REFITS)
     ]
     ours, plain = (truth.estimate(scores, runs, None, rng) for runs in (refits, []))
@@ -78,9 +82,10 @@ def one_study(population, n, seed):
     return pd.DataFrame(rows, columns=["metric", "fresh", "value", "low", "high", "plain_low", "plain_high"])
 
 
-def coverage(population, n, studies, nprocs=1):
+def coverage(population, n, studies, nprocs=1, rerun_folds=None):
     """Return each metric's truth, coverage and mean width, and its coverage without the refits."""
-    rows = pd.concat(run_tasks(partial(one_study, population, n), range(studies), f"{n} people", nprocs))
+    work = partial(one_study, population, n, rerun_folds)
+    rows = pd.concat(run_tasks(work, range(studies), f"{n} people", nprocs))
     rows["truth"] = truth = rows.groupby("metric")["fresh"].transform("mean")
     rows["coverage"] = truth.between(rows["low"], rows["high"])
     rows["without_refits"] = truth.between(rows["plain_low"], rows["plain_high"])
@@ -109,6 +114,7 @@ def main():
     parser.add_argument("--studies", type=int, default=500)
     parser.add_argument("--noise", type=float, default=0.0, help="SDs of noise added to every feature")
     parser.add_argument("--no-baselines", action="store_true")
+    parser.add_argument("--rerun-folds", type=int, help="a large sample's reruns have 2")
     parser.add_argument("--null", action="store_true", help="check p-values in place of intervals")
     parser.add_argument("--permutations", type=int, default=19, help="from 40, they share folds")
     parser.add_argument("--nprocs", type=int)
@@ -123,8 +129,9 @@ def main():
             )
             print({level: round((p <= level).mean().item(), 3) for level in (0.05, 0.1, 0.25, 0.5, 0.75)})
         else:
-            population = Population(noise=args.noise, baselines=not args.no_baselines)
-            print(coverage(population, n, args.studies, args.nprocs).round(3).to_string(), flush=True)
+            population = Population(max(40_000, 25 * n), args.noise, baselines=not args.no_baselines)
+            table = coverage(population, n, args.studies, args.nprocs, args.rerun_folds)
+            print(table.round(3).to_string(), flush=True)
 
 
 if __name__ == "__main__":
