@@ -1,16 +1,14 @@
 """Draw a learning curve with scikit-learn.
 
-`OrdinalGP` works wherever a scikit-learn classifier does. This compares it with logistic regression, which
-ignores the order of the classes, as the training set grows. The people are simulated along one continuum,
-which favours the ordinal model, and the regression's penalty is not tuned. This is no benchmark.
+`OrdinalGP` works wherever a scikit-learn classifier does. This compares it with linear discriminant
+analysis, which ignores the order of the classes, as the training set grows. The people are simulated along
+one continuum, which favours the ordinal model. This is no benchmark.
 """
 
 # %%
 from matplotlib.figure import Figure
-from sklearn.linear_model import LogisticRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import LearningCurveDisplay
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from nipype_orgp import OrdinalGP
 from nipype_orgp.demo import simulate_people
@@ -18,9 +16,7 @@ from nipype_orgp.demo import simulate_people
 features, sheet = simulate_people(1000)
 models = {
     "Ordinal GP": OrdinalGP(order=["CTL", "MCI-s", "MCI-c", "AD"]),
-    "Logistic regression": make_pipeline(
-        StandardScaler(), LogisticRegression(C=0.05, class_weight="balanced")
-    ),
+    "Discriminant analysis": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=[0.25] * 4),
 }
 
 figure = Figure((5.5, 3.2), layout="constrained")
