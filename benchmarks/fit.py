@@ -28,6 +28,7 @@ from nipype_orgp import OrdinalGP
 from nipype_orgp.demo import simulate_people
 from nipype_orgp.gp.spaces import Inputs
 from nipype_orgp.gp.start import Ridge
+from nipype_orgp.gp.traces import traces_of
 from nipype_orgp.gp.triangles import cholesky
 from nipype_orgp.options import PAPER_CLASSES
 from tests.gp.literal import LiteralGP
@@ -129,7 +130,7 @@ def matrix_work(X, y):
     W, v = np.full(len(X), 0.5), np.array([0.01])
     Ridge(inputs)
     for _ in range(2):
-        inputs.precision(W, v, rough=True).traces()
+        traces_of(inputs.precision(W, v, rough=True), W)
     inputs.precision(W, v)
 
 

@@ -12,6 +12,8 @@ from .likelihood import Array
 FIRST_CEILING, _LAST_CEILING = 10.0, 1e7
 #: Past this spread, a higher ceiling is not worth a try. The second is for classes that are far apart.
 _WIDE, _WIDE_IF_FAR_APART = 3.0, 1.5
+#: A higher ceiling stays only if it leaves less than this share of the log loss.
+_MUST_HELP = 0.95
 
 
 class Ceiling:
@@ -23,20 +25,22 @@ class Ceiling:
         self.is_final = False
         self._below: Point | None = None  # the best point under the previous ceiling
 
-    def adjust(self, point: Point, gain: float) -> Point | None:
+    def adjust(self, point: Point, step: Array, gain: float) -> Point | None:
         """Move the ceiling if that is due, and then return the point to go on from.
 
-        Each verdict waits only until `gain`, the evidence that is left to gain, could hardly change it.
+        Each verdict waits only until the evidence that `step` should `gain` could hardly change it.
         """
         if self.is_final:
             return None
         n, below = len(point.state.f), self._below
-        if below and point.separated and (worse := point.training_log_loss - below.training_log_loss) > 0:
+        worse = point.training_log_loss - _MUST_HELP * below.training_log_loss if below else 0
+        if below and point.separated and worse > 0:
             if gain < 0.05 + 0.15 * n * worse or worse > 0.2 * below.training_log_loss:
                 self.v_max, self.is_final = self.v_max / 4, True
                 return below
             return None
-        is_held = ((point.v > 0.999 * self.v_max) & (point.by_v > 0)).any()
+        now = point.v / self.v_max
+        is_held = ((now > 0.9) & (now * (1 + step[len(point.b) :]) > 0.999)).any()
         if is_held and (gain < 0.05 + 0.0025 * n or (point.spread < 1 and not point.separated)):
             is_wide = point.spread > (_WIDE_IF_FAR_APART if point.far_apart else _WIDE)
             self.is_final = is_wide or self.v_max[0] * point.problem.widths[0] > _LAST_CEILING

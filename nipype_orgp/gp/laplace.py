@@ -10,9 +10,12 @@ import numpy as np
 
 from .likelihood import Array, Indices, derivatives, edges, log_probability
 from .spaces import Inputs, Precision
+from .traces import Traces, traces_of
 
 # Where subjects weigh less than this in their own fit (W x'Sx), Newton's method can take W as constant.
 _SMALL_HAT = 0.1
+# Of classes that are far apart, this share of the subjects may be misplaced when left out.
+_STRAYS = 0.04
 
 
 class Problem:
@@ -79,15 +82,16 @@ class Point:
     minus its derivative by b and by the relative change in v.
     """
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, earlier: Traces | None = None) -> None:
         problem, lik = state.problem, state.lik
         self.state, self.problem, self.b, self.v = state, problem, state.b, state.v
         X, members, k = problem.X, problem.inputs.members, len(state.b)
-        # In single precision, the evidence would be lost in rounding if the data add little to the prior.
+        # If the data add little to the prior, a small fit's last gains would be lost in single precision.
         self.precision = H = problem.inputs.precision(
-            lik.W, state.v, rough=lik.W.sum() * state.v.max() > 0.01
+            lik.W, state.v, rough=problem.inputs.is_large or lik.W.sum() * state.v.max() > 0.01
         )
-        self.traces = leverage, dof, overlap = H.traces()
+        self.traces = traces_of(H, lik.W, earlier)
+        leverage, dof, overlap = self.traces.leverage, self.traces.dof, self.traces.overlap
 
         self.C = C = problem.scatter(lik.d2l_dfdb) @ X  # d2Psi / db dw
         h_dW = lik.dW_db * (0.5 * leverage)
@@ -137,7 +141,7 @@ class Point:
         """
         problem, z, k = self.problem, self.state.z, len(self.b)
         r, _, c, W, dW_db = self.state.lik
-        h, dof, overlap = self.traces
+        h, dof, overlap = self.traces.leverage, self.traces.dof, self.traces.overlap
         X, v_rows = problem.X, slice(k, -1)
         dz = np.eye(len(dw), k + 2, 1).take(problem.edge, axis=1)
         dz[k:] = 0
@@ -168,12 +172,11 @@ class Point:
 
     @cached_property
     def far_apart(self) -> bool:
-        """Whether each would still do so if they were left out of the fit."""
+        """Whether nearly all would still do so if they were left out of the fit."""
         if not self.separated:
             return False
-        lik, h = self.state.lik, self.traces.leverage
-        z = self.state.z - lik.dl_df * h / np.maximum(1 - lik.W * h, 1e-6)
-        return bool(z[0].max() < 0 < z[1].min())
+        z = self.state.z - self.state.lik.dl_df * self.traces.held_out
+        return bool(np.mean((z[0] > 0) | (z[1] < 0)) <= _STRAYS)
 
     @property
     def spread(self) -> float:
@@ -205,7 +208,7 @@ class Point:
         Its W differs from this one by a common factor c, and by a rest. For c, and for v, the log determinant
         is that of as many equal eigenvalues as give the same dof and overlap. The rest goes by the leverages.
         """
-        h, dof, overlap = self.traces
+        h, dof, overlap = self.traces.leverage, self.traces.dof, self.traces.overlap
         hat, other = h * self.state.lik.W, h * state.lik.W
         c = (other.sum() + 1e-300) / (hat.sum() + 1e-300)
         total = dof.sum()

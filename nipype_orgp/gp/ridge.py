@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dpttrf, dpttrs, sormqr, ssytrd
 
 from .likelihood import Array
 
-_LANCZOS_STEPS = 30
+_LANCZOS_STEPS = 20
 
 
 class ExactRidge:

@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dposv, dpotrf
 from .ceiling import Ceiling, only_widens
 from .laplace import Point, State
 from .likelihood import Array
+from .traces import Traces
 
 # Labels with no signal drive v to 0. Here it costs no evidence that can be measured.
 V_MIN = 1e-10
@@ -34,11 +35,10 @@ def maximise_evidence(state: State, tolerance: float) -> State:
             best = min(best or point, point, key=lambda each: each.training_log_loss)
         step = _step(point, ceiling.v_max) * (point is not stalled)
         gain = float(step @ point.gradient + point.decrement) / 2
-        if resumed := ceiling.adjust(point, gain):
+        if resumed := ceiling.adjust(point, step, gain):
             point, last_gain, stalled = resumed, last_gain * (resumed is point), None
             continue
-        # What this step will leave, if it shrinks the gain as the last one did.
-        left = gain * min(max(gain / last_gain, 1e-3), 1) if last_gain else 0.1 * gain
+        left = gain * _share_left(point, step, gain / last_gain if last_gain else 0.1, ceiling.is_final)
         is_last = left < max(tolerance, ceiling.is_final * len(state.f) / 20_000) or point is stalled
         ahead, length = _without_overshoot(point, step, 1.0, for_mode if is_last else _mode_tolerance(gain))
         is_worse = best and point.foreseen_log_loss(ahead) > 1.1 * best.training_log_loss
@@ -58,6 +58,15 @@ def maximise_evidence(state: State, tolerance: float) -> State:
     return point.state
 
 
+def _share_left(point: Point, step: Array, last_share: float, is_held: bool) -> float:
+    """Foresee the share of its gain that a step will leave. That is usually what the last one left."""
+    in_v, share = step[len(point.b) :], min(max(last_share, 1e-3), 1)
+    if in_v.max() > 1:  # a v that is leaving 0 has further to go than its curvature says
+        return 1
+    is_in_b = is_held and not point.far_apart and np.abs(in_v).max() < 0.25
+    return min(share, 0.02) if is_in_b else share
+
+
 def _falls_from_zero(state: State) -> bool:
     """Whether the evidence falls as any v leaves 0. Half of all fits to shuffled labels end here."""
     X, lik = state.problem.X, state.lik
@@ -73,7 +82,7 @@ def _mode_tolerance(gain: float) -> float:
 def _line_search(point: Point, step: Array, gain: float, state: State, length: float) -> tuple[Point, float]:
     """Return the point that a share of the step leads to, and that share. The first try is `state`."""
     for _ in range(10):
-        trial = _near_mode(state)
+        trial = _near_mode(state, point.traces)
         if trial.evidence + trial.error_bound > point.evidence - point.error_bound:
             break
         state, length = _without_overshoot(point, step, 0.4 * length, _mode_tolerance(gain))
@@ -92,13 +101,13 @@ def _without_overshoot(point: Point, step: Array, length: float, tolerance: floa
     return state, length
 
 
-def _near_mode(state: State) -> Point:
+def _near_mode(state: State, earlier: Traces | None = None) -> Point:
     """Make a pass, and more while w is too far from its mode to estimate the evidence."""
-    point = Point(state)
+    point = Point(state, earlier)
     for _ in range(_MAX_STEPS):
         if point.decrement < 0.02 * state.lik.W.sum():
             break
-        point = Point(state := state.settled(point.precision, 1e-3 * point.decrement))
+        point = Point(state := state.settled(point.precision, 1e-3 * point.decrement), point.traces)
     return point
 
 
@@ -164,4 +173,4 @@ def _definite(K: Array) -> Array:
     scale = np.sqrt(np.abs(K.diagonal()) + 1e-100)
     values, vectors = np.linalg.eigh(K / scale / scale[:, None])
     vectors *= scale[:, None]
-    return vectors * np.maximum(np.abs(values), 1e-3) @ vectors.T
+    return vectors * np.maximum(np.maximum(values, -0.25 * values), 1e-3) @ vectors.T

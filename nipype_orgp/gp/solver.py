@@ -15,9 +15,11 @@ from .threads import one_thread
 from .triangles import cholesky
 
 # With one block, a pass costs the same in both spaces at this many features per subject.
-_WIDE = 0.8
+_WIDE = 0.9
 #: With 500 subjects, the search may leave this much log evidence ungained.
 TOLERANCE = 1e-6
+# A large fit's passes are dear, and its estimated traces would blur the last of them.
+_LARGE_TOLERANCE = 0.005
 
 
 class Solver:
@@ -35,12 +37,13 @@ class Solver:
             self._ridge = Ridge(self._span.inputs)
 
     def fit(self, stages: Indices, n_classes: int, tolerance: float = TOLERANCE) -> FullPosterior:
-        """With more than the usual `tolerance`, the covariance may be in single precision."""
+        """A large fit, or one with more than the usual `tolerance`, may keep S in single precision."""
         counts, span = np.bincount(stages, minlength=n_classes), self._span
         if n_classes < 2 or not counts.all():
             raise ValueError(
                 f"Two or more classes are needed, with a subject in each; the counts are {counts}."
             )
+        tolerance = max(tolerance, _LARGE_TOLERANCE * span.inputs.is_large)
         with one_thread():
             first = self._ridge.starting_point(Problem(span.inputs, stages, n_classes), counts)
             # A wide posterior moves further for the same gain in evidence.

@@ -1,18 +1,15 @@
 """The posterior precision H = X'WX + I / v, factored over the weights or over the subjects.
 
 Symbols: X (n, D) holds the features and the bias, v one prior variance per block, and S = inv(H).
-N = I - S / v says how far the data pin each weight down.
 """
 
 from functools import cached_property, reduce
 from operator import iadd
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import ssymm, strmm
 
 from .likelihood import Array, Indices
-from .triangles import cholesky, inverse, pinned, solve_factored, square, squares_below
+from .triangles import cholesky, solve_factored
 
 # Rows are taken a cache-sized chunk at a time, so a pass needs no second copy of X.
 _CHUNK_VALUES = 2**15
@@ -20,8 +17,6 @@ _CHUNK_VALUES = 2**15
 _W_MIN = 1e-10
 # Single precision pays from this many multiplications a pass.
 _WORTH_SINGLE = 5e5
-# Probes of this size give a trace to a few percent at worst, and exactly for up to 200 subjects.
-_PROBE_VALUES = 40_000
 
 
 class Inputs:
@@ -35,6 +30,11 @@ class Inputs:
         self.members = np.eye(len(widths))[:, block]  # (blocks, D)
         rows = max(_CHUNK_VALUES // X.shape[1], 1024, 4 * X.shape[1])
         self.chunks = [slice(start, start + rows) for start in range(0, len(X), rows)]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether matrix work dwarfs the rest of a pass, and there is enough to average estimates over."""
+        return len(self.X) >= 800 and self.X.shape[1] >= 250
 
     @cached_property
     def X32(self) -> Array:
@@ -62,14 +62,6 @@ class Inputs:
         return WeightSpace(self, reduce(iadd, (Y.T @ Y for Y in weighted)), v)
 
 
-class Traces(NamedTuple):
-    """What the evidence and its derivatives need of S."""
-
-    leverage: Array  # x'Sx by subject
-    dof: Array  # tr N_kk by block: its effective number of weights
-    overlap: Array  # tr N_kl N_lk by pair of blocks
-
-
 class WeightSpace:
     """H = LL', from A = X'WX and in its precision."""
 
@@ -89,19 +81,6 @@ class WeightSpace:
         """Return S g, for g (D,) or for each row of g (m, D)."""
         return solve_factored(self.L, g)
 
-    def traces(self) -> Traces:
-        inputs, members, root = self.inputs, self.inputs.members, inverse(self.L)
-        # Leverages feed only small terms of the gradient, so single precision does.
-        root32, leverage = root.astype(np.float32, copy=False), np.empty(len(inputs.X))
-        for rows in inputs.chunks:
-            Y = strmm(1.0, root32, inputs.X32[rows].T, lower=1).T
-            leverage[rows] = np.vecdot(Y, Y)
-        root /= np.sqrt(self.prior, dtype=root.dtype)
-        diagonal = pinned(self.A.diagonal(), self.L, root)
-        squares = squares_below(square(root))
-        below = members.astype(root.dtype) @ squares @ members.T
-        return Traces(leverage, members @ diagonal, below + below.T + (members * diagonal**2) @ members.T)
-
 
 class FunctionSpace:
     """B = I + R K R = LL', with K = X v X' and R = sqrt(W). Then S = v - v X'R inv(B) R X v."""
@@ -113,7 +92,7 @@ class FunctionSpace:
         B = np.einsum("k,kij->ij", v.astype(grams.dtype), grams)
         B *= R
         B *= R[:, None]
-        self._own = B.diagonal().copy()
+        self.own = B.diagonal().copy()  # of R K R
         self.L = cholesky(B, 1.0)
 
     @property
@@ -126,40 +105,9 @@ class FunctionSpace:
 
     def solve(self, g: Array) -> Array:
         """Return S g, for g (D,) or for each row of g (m, D)."""
-        X = self.inputs.X
-        return (g - (solve_factored(self.L, ((g * self.prior) @ X.T) * self.R) * self.R) @ X) * self.prior
-
-    def traces(self) -> Traces:
-        root = inverse(self.L)
-        hat = pinned(self._own, self.L, root)
-        C = square(root)
-        if len(self.v) == 1:
-            squares = squares_below(C)
-            dof, overlap = hat.sum(keepdims=True), np.array([[2 * squares.sum() + hat @ hat]])
-        else:
-            C *= self.R
-            C *= self.R[:, None]
-            dof, overlap = self._by_block(C)
-        return Traces(np.maximum(hat, 0) / self.W, dof, overlap)
-
-    def _by_block(self, C: Array) -> tuple[Array, Array]:
-        """Return the dof, v_k tr(C K_k), and the overlap, from the lower triangle of C = R inv(B) R.
-
-        The overlap only shapes the steps, so Hutchinson's estimate of v_k v_l tr(C K_k C K_l) does.
-        """
-        v, grams, P = self.v, self.grams, probes(self.inputs.rank, max(32, _PROBE_VALUES // len(C)))
-        dof = 2 * np.vecdot(C.T, grams).sum(axis=1, dtype=float) - grams.diagonal(0, 1, 2) @ C.diagonal()
-        C32, grams32 = C.astype(np.float32, copy=False), self.inputs.grams32
-        left = ssymm(1.0, C32, P.T, lower=1).T @ grams32
-        right = ssymm(1.0, C32, np.concatenate(P @ grams32).T, lower=1).T
-        overlap = left.reshape(len(v), -1) @ right.reshape(len(v), -1).T
-        return v * dof, (overlap + overlap.T) / 2 * v * v[:, None]
+        X = self.inputs.X32 if self.L.dtype == np.float32 else self.inputs.X
+        u = solve_factored(self.L, ((g * self.prior).astype(X.dtype) @ X.T) * self.R) * self.R
+        return (g - u.astype(X.dtype) @ X) * self.prior
 
 
 Precision = WeightSpace | FunctionSpace
-
-
-def probes(rank: Indices, count: int) -> Array:
-    """Return rows P of random signs, with each column's in one of them, so that P'P is I on average."""
-    signs = np.random.default_rng(0).choice(np.array((-1, 1), dtype=np.float32), len(rank))
-    return (rank % count == np.arange(min(count, len(rank)))[:, None]) * signs[rank]

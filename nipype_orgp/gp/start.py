@@ -10,7 +10,8 @@ from .laplace import Problem, State
 from .likelihood import Array, Indices, edges
 from .ridge import ExactRidge, LanczosRidge
 from .search import V_MIN
-from .spaces import Inputs, WeightSpace, probes
+from .spaces import Inputs, WeightSpace
+from .traces import probes
 
 _RIDGES = np.r_[1e-12, np.geomspace(1e-4, 1e6, 36)]
 # From this size of G, Lanczos steps take less time than its tridiagonal form.
@@ -60,7 +61,8 @@ class Ridge:
             else inputs.precision(np.full(n, W), prior, rough=True)
         )
         first = State(problem, H.solve(q * (W * stretch / variance)), b * stretch, prior)
-        return first.settled(H, max(0.05, n / 10_000))
+        # Between far-apart classes most of W is 0, and H then understates the way to the mode.
+        return first.settled(H, min(max(0.05, n / 10_000), 2e-4 * first.lik.W.sum()))
 
 
 @lru_cache(maxsize=16)

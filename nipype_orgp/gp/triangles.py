@@ -21,13 +21,23 @@ def cholesky(symmetric: Array, diagonal: Array | float) -> Array:
 def solve_factored(L: Array, g: Array) -> Array:
     """Return inv(LL') g in double precision, for one g or for each row of several."""
     if g.ndim == 1:  # potrs would repack L first, which takes six times as long
-        trsv = _trsv(L.dtype)
+        trsv = _blas("trsv", L.dtype)
         return np.asarray(trsv(L, trsv(L, g, lower=1), lower=1, trans=1), dtype=float)
     return np.asarray(_lapack("potrs", L.dtype)(L, g.T, lower=1)[0].T, dtype=float)
 
 
-def inverse(L: Array) -> Array:
-    return _lapack("trtri", L.dtype)(L, lower=1)[0]
+def inverse(L: Array, out: Array | None = None) -> Array:
+    """Invert by halves, since OpenBLAS multiplies triangles up to three times as fast as it inverts them."""
+    out = np.zeros(L.shape, L.dtype, order="F") if out is None else out
+    if (half := len(L) // 2) < 64:
+        out[:] = _lapack("trtri", L.dtype)(L, lower=1)[0]
+        return out
+    first, last = (inverse(L[part, part], out[part, part]) for part in (slice(half), slice(half, None)))
+    trmm = _blas("trmm", L.dtype)
+    out[half:, :half] = trmm(
+        -1, last, trmm(1, first, L[half:, :half], side=1, lower=1), lower=1, overwrite_b=1
+    )
+    return out
 
 
 def square(root: Array) -> Array:
@@ -66,5 +76,5 @@ def _lapack(name: str, dtype: np.dtype) -> Any:
 
 
 @cache
-def _trsv(dtype: np.dtype) -> Any:
-    return get_blas_funcs("trsv", dtype=dtype)
+def _blas(name: str, dtype: np.dtype) -> Any:
+    return get_blas_funcs(name, dtype=dtype)

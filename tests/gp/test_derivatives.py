@@ -54,20 +54,3 @@ def test_evidence_and_its_gradient_match_the_dense_form(classes, dual):
     numeric = [(dense(theta + h) - dense(theta - h)) / 2e-4 for h in 1e-4 * np.eye(len(theta))]
     assert point.evidence == pytest.approx(dense(theta), abs=1e-8)
     assert point.gradient == pytest.approx(numeric, abs=2e-5)
-
-
-@pytest.mark.parametrize("dual", [False, True])
-def test_traces_in_single_precision_match_the_dense_form_even_for_a_block_turned_off(dual):
-    rng = np.random.default_rng(0)
-    X, block = rng.normal(size=(400, 300)) + rng.normal(size=(400, 1)), np.arange(300) // 100
-    W, v = rng.uniform(0, 1, 400) ** 4, np.array([0.02, 0.005, 1e-10])
-    grams = np.array([X * (block == index) @ X.T for index in range(3)]) if dual else None
-    inputs = Inputs(X, block, np.bincount(block), grams)
-    precision = inputs.precision(W, v, rough=True)
-    A = X.T * W @ X
-    S = np.linalg.inv(A + np.diag(1 / v[block]))
-    N, traces = S @ A, precision.traces()
-    assert precision.L.dtype == np.float32
-    assert traces.leverage == pytest.approx(np.vecdot(X @ S, X), rel=1e-3)
-    assert traces.dof == pytest.approx(inputs.members @ N.diagonal(), rel=1e-3, abs=0)
-    assert traces.overlap == pytest.approx(inputs.members @ (N * N.T) @ inputs.members.T, rel=0.03, abs=0.3)

@@ -4,7 +4,7 @@ import pytest
 from nipype_orgp import OrdinalGP
 from nipype_orgp.gp import start
 from nipype_orgp.gp.ridge import ExactRidge, LanczosRidge
-from nipype_orgp.gp.spaces import probes
+from nipype_orgp.gp.traces import probes
 from tests.gp.simulated import ordinal_data
 
 

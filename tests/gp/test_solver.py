@@ -178,7 +178,7 @@ def test_the_posterior_is_the_laplace_one_at_any_width(d, blocks, shift):
 @pytest.fixture
 def passes(monkeypatch):
     made, make = [], Point.__init__
-    monkeypatch.setattr(Point, "__init__", lambda self, state: made.append(make(self, state)))
+    monkeypatch.setattr(Point, "__init__", lambda *arguments: made.append(make(*arguments)))
     return made
 
 
@@ -209,6 +209,32 @@ def test_single_precision_in_a_large_fit_changes_nothing(monkeypatch):
     rough, form = OrdinalGP().fit(X, y), Inputs.precision
     monkeypatch.setattr(Inputs, "precision", lambda self, W, v, rough=False: form(self, W, v))
     assert rough.predict_proba(X) == pytest.approx(OrdinalGP().fit(X, y).predict_proba(X), abs=1e-5)
+
+
+@pytest.mark.parametrize(("n", "d", "blocks"), [(900, 260, 1), (900, 400, 3), (800, 820, 1)])
+@pytest.mark.parametrize("signal", [0.7, 3])
+def test_a_large_fit_is_close_to_the_one_with_exact_traces(n, d, blocks, signal, monkeypatch, passes):
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(n + 200, d)) * rng.lognormal(0, 0.2, (n + 200, 1)) + rng.normal(size=(n + 200, 1))
+    y = np.digitize(signal * zscore(X @ rng.normal(size=d)) + rng.normal(size=n + 200), [-1, 0, 1])
+    quick = OrdinalGP(blocks=np.arange(d) % blocks).fit(X[:n], y[:n])
+    fewer = len(passes)
+    monkeypatch.setattr(Inputs, "is_large", False)
+    exact = OrdinalGP(blocks=np.arange(d) % blocks).fit(X[:n], y[:n])
+    assert len(passes) >= 2 * fewer
+    assert quick.log_evidence_ == pytest.approx(exact.log_evidence_, abs=0.02)
+    assert quick.predict_proba(X[n:]) == pytest.approx(exact.predict_proba(X[n:]), abs=5e-3)
+
+
+def test_the_covariance_of_a_large_fit_survives_single_precision():
+    X, y = ordinal_data(900, 260)
+    Z = zscore(X + 3 * X[:, :1])
+    fit, X = fit_posterior(Z, y, 4), np.c_[Z, np.ones(900)]
+    z = edges(fit.thresholds)[[y, y + 1]] - X @ fit.weights
+    S = np.linalg.inv(X.T * derivatives(z, log_probability(z)).W @ X + np.diag(1 / fit.prior_variance))
+    assert fit.L.dtype == np.float32
+    assert fit.latent(Z)[1] == pytest.approx(np.vecdot(X @ S, X), rel=1e-4)
+    assert fit.coef_sd**2 == pytest.approx(S.diagonal()[:-1], rel=1e-4)
 
 
 @pytest.mark.parametrize("d", [5, 200])
@@ -249,6 +275,19 @@ def test_wide_classes_far_apart_are_staged_with_confidence_in_few_passes(d, bloc
     gp = OrdinalGP(blocks=np.arange(d) % blocks).fit(X[:300], y[:300])
     assert log_loss(y[300:], gp.predict_proba(X[300:])) < 0.08
     assert len(passes) <= 4
+
+
+def test_a_few_strays_do_not_widen_the_posterior_between_classes_far_apart(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.choice(4, 1_500, p=[0.3, 0.3, 0.15, 0.25])
+    X = rng.normal(size=(1_500, 400)) + 0.5 * y[:, None] * rng.normal(size=400)
+
+    def held_out_loss():
+        return log_loss(y[500:], OrdinalGP().fit(X[:500], y[:500]).predict_proba(X[500:]))
+
+    lenient = held_out_loss()
+    monkeypatch.setattr("nipype_orgp.gp.laplace._STRAYS", 0)
+    assert lenient < 0.9 * held_out_loss()
 
 
 def test_blocks_of_noise_are_turned_off_beside_classes_far_apart():
