@@ -51,6 +51,10 @@ SHAPES = {
     ],
     "largest": [(3_000, 3_000, 1), (6_000, 3_000, 1)],
 }
+INDEPENDENT = [
+    *[(500, 57), (450, 1_100), (3_000, 300), (1_000, 1_000), (1_400, 1_000), (2_000, 1_000)],
+    *[(10_000, 1_000), (3_000, 3_000), (6_000, 3_000)],
+]
 #: The score's SD over the noise's. For the last three, the gap between neighbouring classes in noise SDs.
 SIGNALS = {"none": 0, "weak": 0.7, "strong": 5, "separable": 12, "far apart": 30, "farther": 100}
 
@@ -180,7 +184,7 @@ def factorise(X, y):
 def independent(seed):
     """Features that do not correlate at all are mord's best case, and two classes more so."""
     print(f"\nTime over mord's, and the floor's\n| people x features | classes | {' | '.join(SIGNALS)} |")
-    for n, d in (500, 57), (450, 1_100), (1_000, 1_000), (1_400, 1_000), (3_000, 3_000):
+    for n, d in INDEPENDENT:
         for classes in 4, 2:
             cells = []
             for signal in SIGNALS:

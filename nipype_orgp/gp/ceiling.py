@@ -11,7 +11,7 @@ from .likelihood import Array
 #: The first and the last ceiling on a block's prior variance of f, which is v times its features.
 FIRST_CEILING, _LAST_CEILING = 10.0, 1e7
 #: Past this spread, a higher ceiling is not worth a try. The second is for classes that are far apart.
-_WIDE, _WIDE_IF_FAR_APART = 3.0, 1.5
+_WIDE, _WIDE_IF_FAR_APART = 2.5, 1.5
 #: A higher ceiling stays only if it leaves less than this share of the log loss.
 _MUST_HELP = 0.95
 

@@ -212,7 +212,8 @@ class Point:
         hat, other = h * self.state.lik.W, h * state.lik.W
         c = (other.sum() + 1e-300) / (hat.sum() + 1e-300)
         total = dof.sum()
-        share, scale = overlap.sum() / total, c * np.exp(dof @ np.log(state.v / self.v) / total)
+        share = min(overlap.sum() / total, 0.999)  # an estimated overlap can be too large
+        scale = c * np.exp(dof @ np.log(state.v / self.v) / total)
         rest = np.log1p(np.maximum(other / c - hat, -0.99)).sum()
         return float(
             -state.psi

@@ -167,7 +167,7 @@ def _bounded_step(K: Array, g: Array, low: Array, high: Array) -> Array:
 
 
 def _definite(K: Array) -> Array:
-    """Where the evidence is not concave, use the size of its curvature alone."""
+    """Where the evidence is not concave, take a quarter of its curvature's size, for a long step."""
     if not dpotrf(K)[1]:
         return K
     scale = np.sqrt(np.abs(K.diagonal()) + 1e-100)

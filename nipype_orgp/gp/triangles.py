@@ -27,16 +27,15 @@ def solve_factored(L: Array, g: Array) -> Array:
 
 
 def inverse(L: Array, out: Array | None = None) -> Array:
-    """Invert by halves, since OpenBLAS multiplies triangles up to three times as fast as it inverts them."""
+    """Invert by halves, since OpenBLAS multiplies triangles faster than it inverts them."""
     out = np.zeros(L.shape, L.dtype, order="F") if out is None else out
     if (half := len(L) // 2) < 64:
         out[:] = _lapack("trtri", L.dtype)(L, lower=1)[0]
         return out
     first, last = (inverse(L[part, part], out[part, part]) for part in (slice(half), slice(half, None)))
     trmm = _blas("trmm", L.dtype)
-    out[half:, :half] = trmm(
-        -1, last, trmm(1, first, L[half:, :half], side=1, lower=1), lower=1, overwrite_b=1
-    )
+    corner = trmm(1, first, L[half:, :half], side=1, lower=1)
+    out[half:, :half] = trmm(-1, last, corner, lower=1, overwrite_b=1)
     return out
 
 

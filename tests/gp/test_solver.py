@@ -226,6 +226,15 @@ def test_a_large_fit_is_close_to_the_one_with_exact_traces(n, d, blocks, signal,
     assert quick.predict_proba(X[n:]) == pytest.approx(exact.predict_proba(X[n:]), abs=5e-3)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_large_fit_whose_overlap_is_hard_to_probe(seed):
+    """Two factors make every feature, so a few probes can put the overlap above the dof."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(800) % 2
+    X = 3 * y[:, None] * rng.normal(size=250) + rng.normal(size=(800, 1))
+    assert OrdinalGP(blocks=np.arange(250) % 2).fit(X, y).score(X, y) == 1
+
+
 def test_the_covariance_of_a_large_fit_survives_single_precision():
     X, y = ordinal_data(900, 260)
     Z = zscore(X + 3 * X[:, :1])
