@@ -1,7 +1,7 @@
 """Time a whole tuned fit against one untuned mord fit, by shape and signal, in CPU time on one BLAS thread.
 
     python -m benchmarks.fit [usual] [shapes] [large] [largest] [independent] [real] [peers]
-                             [--seed N] [--against CHECKOUT]
+                             [--seed N] [--classes N] [--against CHECKOUT]
 
 `real` needs $ORGP_DATA/openneuro, and stages its people by age; the rest is simulated. `--against` names
 another checkout of this project, whose time and held-out log loss are then shown as well.
@@ -67,8 +67,8 @@ def demo_study(n, seed):
     ).to_numpy()
 
 
-def factor_study(n, d, signal, seed, factors=15):
-    """Simulate features with common factors, and four classes."""
+def factor_study(n, d, signal, seed, factors=15, classes=4):
+    """Simulate features with common factors, and four classes, which are merged to give fewer."""
     rng = np.random.default_rng([seed, n, d])
     scales = np.arange(1, factors + 1)[:, None] ** 0.7
     X = rng.normal(size=(n, factors)) @ (rng.normal(size=(factors, d)) / scales)
@@ -79,7 +79,7 @@ def factor_study(n, d, signal, seed, factors=15):
     if SIGNALS[signal] >= SIGNALS["separable"]:
         y = rng.permutation(y)
         X += SIGNALS[signal] * y[:, None] * direction
-    return zscore(X), y
+    return zscore(X), y * classes // 4
 
 
 def real_study(seed):
@@ -188,9 +188,9 @@ def independent(seed):
         for classes in 4, 2:
             cells = []
             for signal in SIGNALS:
-                X, y = factor_study(n, d, signal, seed, factors=0)
+                X, y = factor_study(n, d, signal, seed, factors=0, classes=classes)
                 fits = [mord.LogisticAT().fit, OrdinalGP().fit, factorise]
-                peer, ours, floor = seconds(fits, X, y * classes // 4)
+                peer, ours, floor = seconds(fits, X, y)
                 cells.append(f"{ours / peer:.1f} ({floor / peer:.1f})")
             print(f"| {n:,} x {d:,} | {classes} | {' | '.join(cells)} |", flush=True)
 
@@ -221,6 +221,9 @@ def main():
         "parts", nargs="*", default=["usual", "shapes", *["real"] * ("ORGP_DATA" in os.environ)]
     )
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--classes", type=int, choices=(2, 3, 4), default=4, help="in shapes, large and largest"
+    )
     parser.add_argument("--against", type=estimator_in, metavar="CHECKOUT")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -230,7 +233,10 @@ def main():
         if part in SHAPES:
             print(f"\nTime, and its ratio to mord's\n| people x features | {' | '.join(SIGNALS)} |")
             for n, d, blocks in SHAPES[part]:
-                studies = (factor_study(n + HELD_OUT, d, signal, args.seed) for signal in SIGNALS)
+                studies = (
+                    factor_study(n + HELD_OUT, d, signal, args.seed, classes=args.classes)
+                    for signal in SIGNALS
+                )
                 compare(
                     f"{n:,} x {d:,}" + f", {blocks} blocks" * (blocks > 1), studies, n, blocks, args.against
                 )
