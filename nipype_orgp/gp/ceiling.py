@@ -33,8 +33,7 @@ class Ceiling:
         if self.is_final:
             return None
         n, below = len(point.state.f), self._below
-        worse = point.training_log_loss - _MUST_HELP * below.training_log_loss if below else 0
-        if below and point.separated and worse > 0:
+        if below and point.separated and (worse := _shortfall(point, below)) > 0:
             if gain < 0.05 + 0.15 * n * worse or worse > 0.2 * below.training_log_loss:
                 self.v_max, self.is_final = self.v_max / 4, True
                 return below
@@ -48,6 +47,11 @@ class Ceiling:
                 self.v_max, self._below = 4 * self.v_max, point
                 return point
         return None
+
+
+def _shortfall(point: Point, below: Point) -> float:
+    """By how much the log loss at `point` is too high to justify its higher ceiling."""
+    return point.training_log_loss - _MUST_HELP * below.training_log_loss
 
 
 def only_widens(point: Point, ahead: State) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .likelihood import Array, Indices, derivatives, edges, log_probability
+from .likelihood import Array, Indices, derivatives, edges, held_out_variance, log_probability
 from .posterior import DualPosterior, FullPosterior, Posterior
 from .training import rotate
 
@@ -31,8 +31,6 @@ class CompactPosterior(Posterior):
 def compact(exact: FullPosterior, Z: Array, stages: Indices, pairs: Indices) -> CompactPosterior:
     """Fit the three numbers to the leave-one-out variances of the training subjects Z.
 
-        var_-i = h_i / (1 - W_i h_i),      h_i = x_i'S x_i
-
     `exact` is over `rotate(Z, pairs)`, and the result over Z itself.
     """
     rotated = rotate(Z, pairs)
@@ -41,7 +39,7 @@ def compact(exact: FullPosterior, Z: Array, stages: Indices, pairs: Indices) -> 
     else:
         mean, leverage = exact.latent(rotated)
     z = edges(exact.thresholds)[np.array((stages, stages + 1))] - mean
-    held_out = leverage / np.maximum(1 - derivatives(z, log_probability(z)).W * leverage, 1e-6)
+    held_out = held_out_variance(leverage, derivatives(z, log_probability(z)).W)
 
     weights = rotate(exact.weights, pairs)
     pairs = pairs.reshape(2, -1)

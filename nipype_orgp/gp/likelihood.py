@@ -57,3 +57,8 @@ def derivatives(z: Array, log_p: Array) -> Derivatives:
     d2l_dfdb = r * t
     W = np.abs(d2l_dfdb[0] + d2l_dfdb[1])
     return Derivatives(r, dl_df, d2l_dfdb, W, r * (1 - W) - d2l_dfdb * t)
+
+
+def held_out_variance(leverage: Array, W: Array) -> Array:
+    """Return each subject's variance of f if they were left out of the fit: h / (1 - Wh), for h = x'Sx."""
+    return leverage / np.maximum(1 - W * leverage, 1e-6)

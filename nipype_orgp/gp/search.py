@@ -58,12 +58,12 @@ def maximise_evidence(state: State, tolerance: float) -> State:
     return point.state
 
 
-def _share_left(point: Point, step: Array, last_share: float, is_held: bool) -> float:
+def _share_left(point: Point, step: Array, last_share: float, is_final: bool) -> float:
     """Foresee the share of its gain that a step will leave. That is usually what the last one left."""
     in_v, share = step[len(point.b) :], min(max(last_share, 1e-3), 1)
     if in_v.max() > 1:  # a v that is leaving 0 has further to go than its curvature says
         return 1
-    is_in_b = is_held and not point.far_apart and np.abs(in_v).max() < 0.25
+    is_in_b = is_final and not point.far_apart and np.abs(in_v).max() < 0.25
     return min(share, 0.02) if is_in_b else share
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.blas import ssymm, strmm
 
-from .likelihood import Array, Indices
+from .likelihood import Array, Indices, held_out_variance
 from .spaces import FunctionSpace, Precision, WeightSpace
 from .triangles import inverse, pinned, solve_factored, square, squares_below
 
@@ -31,8 +31,7 @@ class Traces:
 
     @property
     def held_out(self) -> Array:
-        """Each subject's variance of f if they were left out of the fit."""
-        return self.leverage / np.maximum(1 - self.W * self.leverage, 1e-6)
+        return held_out_variance(self.leverage, self.W)
 
 
 def traces_of(H: Precision, W: Array, earlier: Traces | None = None) -> Traces:

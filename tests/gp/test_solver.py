@@ -152,6 +152,13 @@ def test_row_order_units_and_direction_do_not_matter(seed):
     assert other[:, ::-1] == pytest.approx(OrdinalGP().fit(X, y).predict_proba(X), abs=1e-5)
 
 
+def dense_laplace(fit, X, y):
+    """Return the likelihood's derivatives at a fit's weights, and the covariance that they imply."""
+    z = edges(fit.thresholds)[[y, y + 1]] - X @ fit.weights
+    lik = derivatives(z, log_probability(z))
+    return lik, np.linalg.inv(X.T * lik.W @ X + np.diag(1 / fit.prior_variance))
+
+
 @pytest.mark.parametrize(("d", "blocks"), [(12, 1), (45, 1), (150, 1), (150, 2), (70, 3)])
 @pytest.mark.parametrize("shift", [0.3, 5])
 def test_the_posterior_is_the_laplace_one_at_any_width(d, blocks, shift):
@@ -159,9 +166,7 @@ def test_the_posterior_is_the_laplace_one_at_any_width(d, blocks, shift):
     Z = zscore(np.random.default_rng(d).normal(size=(60, d)) + shift * y[:, None])
     fit = fit_posterior(Z[:50], y[:50], 3, np.arange(d) % blocks)
     X = np.c_[Z, np.ones(60)]
-    z = edges(fit.thresholds)[[y[:50], y[:50] + 1]] - X[:50] @ fit.weights
-    lik = derivatives(z, log_probability(z))
-    S = np.linalg.inv(X[:50].T * lik.W @ X[:50] + np.diag(1 / fit.prior_variance))
+    lik, S = dense_laplace(fit, X[:50], y[:50])
     assert fit.weights == pytest.approx(-fit.prior_variance * (lik.dl_df @ X[:50]), abs=1e-4)
     assert fit.latent(Z)[1] == pytest.approx(np.vecdot(X @ S, X), rel=1e-6)
     assert fit.coef_sd**2 == pytest.approx(S.diagonal()[:-1], rel=1e-6)
@@ -239,8 +244,7 @@ def test_the_covariance_of_a_large_fit_survives_single_precision():
     X, y = ordinal_data(900, 260)
     Z = zscore(X + 3 * X[:, :1])
     fit, X = fit_posterior(Z, y, 4), np.c_[Z, np.ones(900)]
-    z = edges(fit.thresholds)[[y, y + 1]] - X @ fit.weights
-    S = np.linalg.inv(X.T * derivatives(z, log_probability(z)).W @ X + np.diag(1 / fit.prior_variance))
+    _, S = dense_laplace(fit, X, y)
     assert fit.L.dtype == np.float32
     assert fit.latent(Z)[1] == pytest.approx(np.vecdot(X @ S, X), rel=1e-4)
     assert fit.coef_sd**2 == pytest.approx(S.diagonal()[:-1], rel=1e-4)
