@@ -16,8 +16,9 @@ from ..formatting import number
 _DRAWINGS = ("weights", "pattern", "ranking")
 _CAPTIONS_FILE = "captions.json"
 _WEIGHTS_FILE = "weights.tsv"
-#: The longest side that a WebP image can have.
-_WEBP_PIXELS = 16_383
+#: The most pixels across and down. The width is half that of a figure of two columns, and the height is the
+#: most that WebP allows, which a chart of thousands of features exceeds.
+_PREVIEW_PIXELS = (1_080, 16_383)
 _UNITS_PER_MM = 100
 
 
@@ -49,11 +50,12 @@ def read_drawings(maps_dir: Path, weights: Weights) -> dict[str, tuple[bytes, st
 
 
 def _as_webp(png: Path) -> bytes:
-    """Convert a figure to WebP, in which a shaded brain takes a sixth of the space."""
-    webp = BytesIO()
+    """Shrink a figure for the screen, as WebP, in which a shaded brain takes little space."""
     with Image.open(png) as image:
-        image.thumbnail((_WEBP_PIXELS, _WEBP_PIXELS))  # a chart of thousands of features is taller
-        image.convert("RGB").save(webp, "webp", quality=88, method=0)
+        preview = image.convert("RGB")
+    preview.thumbnail(_PREVIEW_PIXELS, reducing_gap=1)
+    webp = BytesIO()
+    preview.save(webp, "webp", quality=88, method=0)
     return webp.getvalue()
 
 
