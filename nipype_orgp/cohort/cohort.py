@@ -228,7 +228,7 @@ def load_study(
     optional = trained.optional if trained else extra
     cohort = join(cohort, roles.variables, SheetTables(sheet, extra), labelled_rows=rows, optional=optional)
     features = trained.features if trained else (*cohort.feature_types, *features_of(cohort.variables))
-    simulated = says_simulated(cohort.sheet)
+    simulated = cohort.simulated or says_simulated(cohort.sheet)
     cohort = replace(
         cohort, feature_types=tuple(features), excluded=sorted(cohort.excluded), simulated=simulated
     )

@@ -83,7 +83,7 @@ class Scans:
     #: The features that `--features available` did not find.
     absent: list[str] = field(default_factory=list)
     variables: tuple[Variable, ...] = ()
-    #: Whether the sheet says that the people are simulated.
+    #: Whether the stats files or the sheet say that anyone is simulated.
     simulated: bool = False
 
     def __len__(self) -> int:
@@ -276,9 +276,13 @@ def _check_scans(
     columns |= _descriptors(described, features)
     if own_columns is not None:
         columns |= dict(own_columns.iloc[rows].reset_index(drop=True).items())
-    table = pd.DataFrame(columns)
     return Scans(
-        table=table, feature_types=tuple(features), head_size=head_size, where=where, excluded=excluded
+        table=pd.DataFrame(columns),
+        feature_types=tuple(features),
+        head_size=head_size,
+        where=where,
+        excluded=excluded,
+        simulated=values.measured.simulated,
     )
 
 

@@ -107,6 +107,7 @@ def merge(parts: Sequence[Measurements]) -> FeatureValues:
         values={feature: _merge_feature(feature, parts, rows_of, scans) for feature in features},
         gaps=gaps,
         unread=[name for part in parts for name in part.unread],
+        simulated=any(part.simulated for part in parts),
     )
     return FeatureValues(merged, rows_of)
 

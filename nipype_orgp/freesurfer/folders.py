@@ -204,9 +204,9 @@ def stats_folder(folder: str, program: Program = FREESURFER) -> str:
     return results if exists(results) else folder
 
 
-def is_simulated(folder: PathLike) -> bool:
-    """Say whether a scan's aseg.stats begins with the notice that the demo's simulated scans have."""
-    return SIMULATED_NOTICE.encode() in read_start(f"{stats_folder(os.fspath(folder))}/aseg.stats", 256)
+def is_simulated(stats: bytes) -> bool:
+    """Say whether a stats file begins with the notice that the demo's simulated scans have."""
+    return SIMULATED_NOTICE.encode() in stats[:256]
 
 
 def subject_state(folder: PathLike, program: Program | None = None) -> State:

@@ -84,6 +84,8 @@ def learn(
     model: AnyModel, controls: Scans, sheet: Table | None, site: str | None, reference: str | None
 ) -> AnyModel:
     """Adapt a model to `controls` as `orgp adapt` does. `site` and `reference` are its options."""
+    if controls.simulated:
+        logger.warning("These controls are marked as simulated, so the model learns of no real scanner.")
     names = _scanner_column(model, controls, sheet, site)
     controls = _first_of_each_person(_with_scanners(model, controls, names))
     controls = _without_failed_scans(model, controls)
@@ -170,6 +172,7 @@ def _adapt_to_scanners(model: AnyModel, controls: Scans, column: str, reference:
     arrays = replace(model.arrays(controls), calibrations=of_programs)
     residuals = pipeline.from_controls(arrays) - pipeline.class_shift(model.classes, reference)
     learned, counts = {(one.program, one.scanner): one for one in scanners.calibrations}, {}
+    people = "simulated people" if controls.simulated else "people"
     for program, scanner in usable:
         rows = groups[program, scanner]
         # A file of format 1 or 2 keeps its adaptations in the place of sites.
@@ -178,7 +181,7 @@ def _adapt_to_scanners(model: AnyModel, controls: Scans, column: str, reference:
         )
         position = of_programs[rows[0]]
         shrunk = _shrunk(model, residuals[rows], scanners.calibrations[position] if position >= 0 else None)
-        learned_from = f"{len(rows)} people of class {reference}"
+        learned_from = f"{len(rows)} {people} of class {reference}"
         learned.pop((program, scanner), None)  # so that it comes last
         learned[program, scanner] = shrunk._replace(
             program=program, scanner=scanner, learned_from=learned_from

@@ -20,6 +20,7 @@ from ..cohort import (
     plausible_numbers,
     read_for_model,
     read_sheets,
+    says_simulated,
     with_years,
 )
 from ..errors import InputError, hint, listing
@@ -282,6 +283,8 @@ class Model(FittedModel):
         return adapt_to_sites(self, controls, reference)
 
     def _join(self, scans: Scans, sheets: SheetTables) -> Scans:
+        if sheets.participants is not None and says_simulated(sheets.participants):
+            scans = replace(scans, simulated=True)
         regrouped = self.provenance.programs.regrouped(scans)
         return join(regrouped, self.variables, sheets, optional=self.pipeline.imputers.keys())
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import limits
 from ..atlases import ASEG, ICV, SIDES, Feature, atlas_features, cortical_atlases, load_atlas
-from ..freesurfer import ScanName, name_folders, stats_folder, subject_state
+from ..freesurfer import ScanName, is_simulated, name_folders, stats_folder, subject_state
 from ..freesurfer.folders import exists, program_of, read_bytes
 from ..freesurfer.programs import (
     CLINICAL,
@@ -71,6 +71,7 @@ class _Collector:
         self.program, self.where = program, where
         self.names, self._folders = zip(*scans, strict=True)
         self.gaps: Gaps = {}
+        self.simulated = False
         self.faults, self.versions = [""] * len(scans), [""] * len(scans)
         #: For the files that list the same features: those, the scans' rows, and all their numbers in turn.
         self._blocks: dict[int, tuple[tuple[Feature, ...], list[int], array]] = {}
@@ -112,6 +113,7 @@ class _Collector:
                 _, rows, numbers = self._blocks[id(features)]
                 rows.append(row)
                 numbers.fromlist(values)
+                self.simulated |= is_simulated(data)
             break
         if problem:
             self.add_gap(row, expected, f"stats/{problem}" if folder.endswith("stats") else problem)
@@ -131,7 +133,7 @@ class _Collector:
             self.names, fault=self.faults, freesurfer_version=self.versions, program=groups
         )
         blank_unlike_structures(values, scans["program"])
-        return Measurements(self.where, scans, values, self.gaps)
+        return Measurements(self.where, scans, values, self.gaps, simulated=self.simulated)
 
 
 def _read_recon_all(scans: _Collector, request: Request) -> Measurements:

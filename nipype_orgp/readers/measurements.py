@@ -74,6 +74,8 @@ class Measurements:
     unread: Sequence[str] = ()
     #: The number that each scan's row has in a table.
     row_numbers: NDArray[np.int64] | None = None
+    #: Whether any scan's files say that it is simulated.
+    simulated: bool = False
 
     def renamed(self, key: str, new_names: Mapping[str, str]) -> "Measurements":
         """Return the same scans with new names for some values of `key`, which is one of KEYS."""

@@ -1,12 +1,11 @@
 """Teach a model a new scanner from its controls: `orgp adapt` and the ORGPAdapt interface."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cohort import Scans, first_scans, in_class, read_labels, read_sheets, says_simulated, spelling_key
+from ..cohort import Scans, first_scans, in_class, read_labels, read_sheets, spelling_key
 from ..errors import InputError, listing, refuse_unusable
 from ..limits import FEWEST_PEOPLE
 from ..model import MIN_CONTROLS, Model, class_named, learn, load_model, model_text, too_few_controls
@@ -15,8 +14,6 @@ from ..paths import PathLike
 from ..shipped import model_path
 from ..tables import Table
 from .outputs import staged_with_excluded
-
-logger = logging.getLogger(__name__)
 
 
 def adapt_model(model_file: PathLike, sources: Sequence[PathLike], out: PathLike, **options: Any) -> Path:
@@ -62,8 +59,6 @@ def adapt_model(model_file: PathLike, sources: Sequence[PathLike], out: PathLike
             f"the labels in {sheet.path} are: {found}."
         )
 
-    if says_simulated(sheet):
-        logger.warning("These controls are marked as simulated, so the model learns of no real scanner.")
     adapted = learn(model, controls, sheet, settings.site, reference)
     inputs = [model_path(model_file), *sources, *settings.files]
     with staged_with_excluded(out, excluded if settings.skip_invalid else None, inputs) as path:

@@ -10,9 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..cohort import Scans, read_sheets, says_simulated, visit_years
+from ..cohort import Scans, read_sheets, visit_years
 from ..errors import refuse_unusable
-from ..freesurfer import is_simulated
 from ..model import Model, ScoredScans, class_shares, load_model
 from ..options import Prediction
 from ..output import check_targets, staged
@@ -53,8 +52,7 @@ class Batch:
         read = model.read(sources)
         if cache is not None:
             read = without_unusable_images(read, sources, cache)
-        scans = replace(read, simulated=_are_simulated(sources, sheet))
-        scans = model.with_values(scans, options.values, sheet)
+        scans = model.with_values(read, options.values, sheet)
         scored = model.join_and_score(scans, sheets, options.prevalence, options.site)
         return cls(sources, options, sheet, read, scored)
 
@@ -83,13 +81,6 @@ class Batch:
             linked=linked,
             nprocs=self.options.nprocs,
         )
-
-
-def _are_simulated(sources: Sequence[PathLike], sheet: Table | None) -> bool:
-    """Say whether the sheet, or the stats files of a scan, mark anyone as simulated."""
-    if sheet is not None and says_simulated(sheet):
-        return True
-    return any(map(is_simulated, scan_folders(sources).values()))
 
 
 def predict_scans(

@@ -264,7 +264,7 @@ def test_a_page_of_an_adapted_model_has_its_centile_and_says_whose_controls(volu
     model = load_model("oasis1").adapt(features.loc[controls], sheet.loc[controls].assign(site="Leeds"))
     (page,), predictions = volumes.pages(tmp_path, model=model, participant_id=["a"], site="Leeds")
     text = text_of(page)
-    assert re.search(r"adapted to the scanner Leeds .* with 12 people", text)
+    assert re.search(r"adapted to the scanner Leeds .* with 12 simulated people", text)
     assert (
         f"Centile {centile(predictions['centile'][0])} among healthy people of the same age and sex" in text
     )

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from jinja2 import ChoiceLoader, DictLoader
 
+from nipype_orgp import load_model
 from nipype_orgp.demo import simulate_study, write_subject
 from nipype_orgp.evaluation import all_analyses, p_value
 from nipype_orgp.freesurfer import SIMULATED_NOTICE
@@ -120,14 +121,25 @@ def test_a_simulated_scan_is_called_so_under_a_real_model(tmp_path, caplog):
     assert "Simulated data." in text_of(tmp_path / f"pages/{scan.name}.html") and "simulated" in caplog.text
 
 
-def test_fitting_and_adapting_say_that_their_people_are_simulated(tmp_path, caplog):
+@pytest.mark.parametrize("marked_by", ["the sheet", "the stats files", "nothing"])
+def test_fitting_and_adapting_say_that_their_people_are_simulated(marked_by, tmp_path, caplog):
     caplog.set_level("INFO", "nipype_orgp")
     simulate_study(study := tmp_path / "study", scale=0.1)
     scans, sheet = [study / "subjects"], study / "participants.tsv"
+    if marked_by != "the sheet":
+        pd.read_table(sheet, dtype=str).drop(columns="simulated").to_csv(sheet, sep="\t", index=False)
+    if marked_by != "the stats files":
+        for stats in study.rglob("*.stats"):
+            stats.write_text(stats.read_text().replace(SIMULATED_NOTICE, ""))
+    is_marked = marked_by != "nothing"
+
     fit_study(scans, Study(participants=sheet), tmp_path / "model.json")
-    assert "These data are simulated" in caplog.text
-    adapt_model("oasis1", scans, tmp_path / "adapted.json", participants=sheet)
-    assert "These controls are marked as simulated" in caplog.text
+    assert ("These data are simulated" in caplog.text) == is_marked
+    assert load_model(tmp_path / "model.json").simulated == is_marked
+
+    adapted = adapt_model("oasis1", scans, tmp_path / "adapted.json", participants=sheet)
+    assert ("These controls are marked as simulated" in caplog.text) == is_marked
+    assert ("simulated people" in load_model(adapted).scanners.adaptations[0].learned_from) == is_marked
 
 
 @pytest.mark.parametrize("has_notice", [True, False])
