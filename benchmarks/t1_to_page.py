@@ -2,9 +2,10 @@
 
     python benchmarks/t1_to_page.py [--default-mode] [--t1 IMAGE --labels ASEG]
 
-The ratios come from SAMSEG's coarse mode, where our fixed costs weigh most: three runs, about 8 minutes.
-`--default-mode` adds a run of the other mode, for its time and its agreement with the coarse one. The image
-is by default $ORGP_DATA's, with FreeSurfer 6's labels for it. Each time is a whole command's, on one thread.
+The ratios come from SAMSEG's coarse mode, where our fixed costs weigh most: four runs, about 10 minutes.
+`--default-mode` adds two runs of the other mode, for its time and its agreement with the coarse one. Each
+mode is also run with a second thread, to see what that saves and how far it moves the volumes. The image is
+by default $ORGP_DATA's, with FreeSurfer 6's labels for it. Each time is a whole command's wall time.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
+from nipype_orgp import read_features
 from nipype_orgp.recon.samseg import COARSE, COMMAND
 
 STRUCTURES = {"hippocampus": (17, 53), "lateral ventricles": (4, 43), "amygdala": (18, 54)}
@@ -56,6 +58,17 @@ def agreement(title: str, file: Path, reference: Path) -> None:
             print(f"  {name:20} Dice {dice:.2f}, labelled volume {a.sum() / b.sum() - 1:+.0%}")
 
 
+def largest_change(results: Path, reference: Path) -> str:
+    """Say how far the volumes in two outputs of `orgp bids` differ, each side on its own."""
+    volumes, usual = (
+        read_features(out / "sourcedata/samseg", features="available", hemispheres="separate").iloc[0]
+        for out in (results, reference)
+    )
+    changes = (volumes / usual - 1).abs()
+    over = f"{(changes > 0.01).sum()} of {len(changes)} volumes move by over 1%"
+    return f"{over}; {changes.idxmax()} moves most, by {changes.max():.2%}"
+
+
 def main() -> None:
     real = Path(os.environ.get("ORGP_DATA", "."), "t1/freesurfer/sub-0001/mri")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -79,11 +92,17 @@ def main() -> None:
             assert len(list(work.glob(f"{out}/sub-*/*_report.html"))) == len(list(bids.glob("sub-*")))
             return taken
 
+        def try_second_thread(out: str, with_one: float, *options: str) -> None:
+            taken = to_pages(one, f"{out}-threads", "--omp-nthreads", "2", *options)
+            change = largest_change(work / f"{out}-threads", work / out)
+            print(f"  with two threads         {taken:6.1f} s  {taken / with_one:.2f}x; {change}", flush=True)
+
         samseg = [COMMAND, "-i", t1, "-o", work / "alone", "--threads", 1, "--options", work / "coarse.json"]
         alone = seconds(*samseg, **ONE_THREAD)
         print(f"run_samseg alone, coarse   {alone:6.1f} s", flush=True)
         first = to_pages(one, "first", "--coarse")
         print(f"T1 to personal page        {first:6.1f} s  {first / alone:.2f}x (at most 1.1x)", flush=True)
+        try_second_thread("first", first, "--coarse")
         again = float(np.median([to_pages(one, "first", "--coarse") for _ in range(3)]))
         print(f"rerun, median of 3         {again:6.1f} s  {again / first:.1%} (under 2%)", flush=True)
         both = to_pages(two, "both", "--coarse")
@@ -94,6 +113,7 @@ def main() -> None:
         if args.default_mode:
             full = to_pages(one, "full")
             print(f"T1 to page, default mode   {full:6.1f} s  {full / first:.1f}x the coarse mode")
+            try_second_thread("full", full)
             default = work / "full/sourcedata/samseg/sub-1/seg.mgz"
             agreement("default mode against the given labels", default, args.labels)
             agreement("coarse mode against the default", coarse, default)

@@ -33,6 +33,8 @@ from nipype_orgp.settings import options_of
 from tests.cli.support import read, succeed
 from tests.support import read_scans
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 FEATURES, SHEET = simulate_people(80)
 ENTRY_POINTS = {
     "features": ("ExtractFeatures", [options.Selection]),

@@ -14,6 +14,8 @@ from nipype_orgp.interfaces import ORGPEvaluate, ORGPPredict, WeightMaps
 from nipype_orgp.output import MANIFEST
 from tests.cli.support import contents, orgp, read, refuse, succeed
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 OWN = "participant_id\tnotes\nsub-01\tmine\n"
 
 

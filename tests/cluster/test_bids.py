@@ -12,6 +12,8 @@ from nipype_orgp.demo import simulate_people, write_subject
 from nipype_orgp.readers import sources
 from tests.cluster.lab import fails, orgp, read, snapshot, succeeds
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 
 def test_sessions_and_runs_from_t1_to_scores(lab, model_file):
     lab.scan("01")

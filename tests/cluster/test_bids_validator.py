@@ -10,6 +10,8 @@ import pytest
 from nipype_orgp.demo import simulate_people
 from tests.cluster.lab import succeeds
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 VALIDATOR = shutil.which("bids-validator-deno")
 
 

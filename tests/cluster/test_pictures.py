@@ -18,6 +18,8 @@ from nipype_orgp.steps.predict import Batch
 from tests.cluster.lab import fails, orgp, read, snapshot, succeeds
 from tests.cluster.phantom import head, write_images
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 
 def volume(region, side=""):
     return Feature.of("aseg", region, side, "volume")

@@ -12,6 +12,7 @@ from tests.cluster.lab import orgp, read, snapshot, succeeds
 
 
 @pytest.mark.skipif(not shutil.which("run_samseg"), reason='no run_samseg: eval "$(.ci/imaging)"')
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_from_a_real_t1_to_features_and_a_page(real_data, tmp_path):
     mri, out = real_data / "t1/freesurfer/sub-0001/mri", tmp_path / "my results"

@@ -16,6 +16,8 @@ from nipype_orgp.steps.segment import name_images
 from tests.cluster.lab import fails, orgp, read, snapshot, succeeds, wait_until
 from tests.cluster.phantom import head
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 SAMSEG = ("--segmenter", "samseg")
 
 

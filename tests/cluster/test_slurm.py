@@ -65,6 +65,7 @@ def on_slurm(wf, work="work", **arguments):
     return run_workflow(wf, plugin="SLURM", work_dir=work, plugin_args={"queue_interval": 0.3, **arguments})
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_file):
     for label in ("01", "02", "03"):
@@ -87,6 +88,7 @@ def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_f
     assert len(jobs_of(lab)) == len(lab.calls()) == 4
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, table_tools, simulated):
     study = [simulated / "subjects", "--participants", simulated / "participants.tsv", "--folds", 2]
@@ -98,6 +100,7 @@ def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, table_
     assert sorted(job["Name"].partition(".")[0] for job in jobs_of(lab)) == steps
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_an_unchanged_node_is_no_job_and_a_refusal_comes_back_as_itself(lab):
     for _ in range(2):
@@ -108,6 +111,7 @@ def test_an_unchanged_node_is_no_job_and_a_refusal_comes_back_as_itself(lab):
         on_slurm(toys.graph("refuse", text="not\n  so"))
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_nipypes_own_slurm_plugin_submits_no_job_for_a_cached_node(lab, simulated, monkeypatch):
     monkeypatch.setenv("LOGNAME", "tester")
@@ -141,6 +145,7 @@ def test_nipypes_own_slurm_plugin_submits_no_job_for_a_cached_node(lab, simulate
     assert new_scores[0] != scores[0] and new_scores[1] == scores[1]
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_samseg_takes_a_job_for_each_scan_and_more_memory_after_a_kill(lab, monkeypatch):
     monkeypatch.setenv("STANDIN_KILLED", "1")
@@ -151,6 +156,7 @@ def test_samseg_takes_a_job_for_each_scan_and_more_memory_after_a_kill(lab, monk
     assert asked == [("cpu=1,mem=7G", "120"), ("cpu=1,mem=14G", "120")]
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_finished_subject_in_a_graph_is_no_job(lab):
     images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
@@ -161,6 +167,7 @@ def test_a_finished_subject_in_a_graph_is_no_job(lab):
     assert [job["Name"].partition(".")[0] for job in jobs_of(lab)] == ["recon_b"]
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_job_that_slurm_ends_is_listed_and_the_graph_goes_on(lab, monkeypatch):
     images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
@@ -173,6 +180,7 @@ def test_a_job_that_slurm_ends_is_listed_and_the_graph_goes_on(lab, monkeypatch)
     assert all(words in lost.reason for words in ("#@# MotionCor", "Slurm ended its job", "CANCELLED"))
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_jobs_outlive_a_killed_run_and_the_next_run_waits_for_them(lab):
     lab.scan("01")
@@ -187,6 +195,7 @@ def test_jobs_outlive_a_killed_run_and_the_next_run_waits_for_them(lab):
     assert len(lab.table("sub-01", "features")) == 1
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_ctrl_c_cancels_waiting_jobs_and_lets_running_ones_finish(lab):
     for label in ("01", "02"):
@@ -202,6 +211,7 @@ def test_ctrl_c_cancels_waiting_jobs_and_lets_running_ones_finish(lab):
     assert len(list(lab.built.glob("sub-*"))) == 1
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_any_nodes_resources_reach_sbatch_and_a_mapnodes_items_are_jobs(lab):
     mapped = MapNode(Function(function=allocation), iterfield="item", name="mapped", mem_gb=0.5, n_procs=2)
@@ -215,6 +225,7 @@ def test_any_nodes_resources_reach_sbatch_and_a_mapnodes_items_are_jobs(lab):
     assert [nodes[name].get_output("out")["MEM_PER_NODE"] for name in ("own", "plain")] == ["700", "2048"]
 
 
+@pytest.mark.slow
 @needs_slurm
 @pytest.mark.parametrize("local", [False, True])
 def test_a_node_that_fails_fails_the_run(lab, local):
@@ -224,6 +235,7 @@ def test_a_node_that_fails_fails_the_run(lab, local):
         on_slurm(graph(node))
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_job_that_never_ran_does_not_pass_off_the_last_result(lab):
     node = Node(Function(function=allocation), name="node", base_dir="work/theirs")
@@ -234,6 +246,7 @@ def test_a_job_that_never_ran_does_not_pass_off_the_last_result(lab):
         on_slurm(graph(node), template="#!/bin/sh\nexit 0")
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_slurms_refusal_is_shown(lab):
     with pytest.raises(InputError, match=r"(?s)Slurm refused a job.*nvalid partition.*--sbatch-args"):
@@ -245,6 +258,7 @@ def test_a_machine_without_slurm_says_so(lab, no_freesurfer):
         graph(Node(Function(function=allocation), name="node")).run(SlurmPlugin())
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_time_is_asked_for_within_the_partitions_limit_unless_the_user_gives_one(lab):
     short = f"PartitionName=short{os.getpid()}"
@@ -276,6 +290,7 @@ def hog():
     return os.environ["SLURM_MEM_PER_NODE"], len(held)
 
 
+@pytest.mark.slow
 @needs_slurm
 def test_a_job_that_slurm_kills_for_memory_is_told_apart_and_tried_with_more(lab):
     node = Node(Function(function=hog), name="hog", mem_gb=0.375)

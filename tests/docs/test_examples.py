@@ -15,6 +15,8 @@ from nipype_orgp.demo import simulate_study
 from nipype_orgp.workflows import init_study_wf
 from tests.cli.support import succeed
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 matplotlib.use("Agg")
 
 ROOT = Path(__file__).parents[2]

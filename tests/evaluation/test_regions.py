@@ -15,6 +15,8 @@ from nipype_orgp.options import PAPER_CLASSES
 
 from .studies import cohort_of, people, run
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 FEATURES, SHEET = people(200)
 STAGES = pd.Index(PAPER_CLASSES).get_indexer(SHEET["group"])
 

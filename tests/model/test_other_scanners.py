@@ -184,6 +184,7 @@ def test_the_shipped_model_is_used_by_name(tmp_path, monkeypatch):
     assert load_model("ours.json").provenance["adapted_sites"] == {"FreeSurfer 6 and 7": CONTROLS.sum()}
 
 
+@pytest.mark.slow
 def test_the_script_builds_the_shipped_model_and_its_card(real_data):
     built, tables = oasis1.build(real_data)
     shipped = load_model("oasis1")

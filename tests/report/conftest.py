@@ -104,7 +104,7 @@ def followed(tmp_path_factory):
         order=PAPER_CLASSES,
         extra={"csf": write_table(tau.reset_index(), folder / "csf.tsv")},
     )
-    run.report(pages=True)
+    run.report(pages=True, full_resolution=True)
     return run
 
 

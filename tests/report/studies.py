@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from nipype_orgp.steps.overview import write_overview
 from nipype_orgp.steps.pages import write_pages
 from nipype_orgp.steps.report import write_report
 from nipype_orgp.tables import write_table
+from tests.support import few_pixels
 
 LONG_NAMES = tuple(f"Stage {k} with widespread neurofibrillary tangles" for k in "ABCDEFG")
 ODD_NAMES = ("_<b>$a$</b>", '$\\x$ & "b"', "<script>late</script>")
@@ -49,10 +51,7 @@ def people(n, classes=PAPER_CLASSES, seed=0):
 
 def draw_previews(folder):
     """Draw the brain figures that a report shows, in few pixels. It reads no GIFTI, NIfTI or glass brain."""
-    with (
-        patch("nipype_orgp.maps.figures.canvas.DPI", 60),
-        patch("nipype_orgp.steps.maps._write_images", return_value={}),
-    ):
+    with few_pixels(), patch("nipype_orgp.steps.maps._write_images", return_value={}):
         export_maps(folder, folder)
 
 
@@ -84,9 +83,10 @@ class Run:
     def metrics(self):
         return json.loads((self.folder / "metrics.json").read_bytes())
 
-    def report(self, out=None, results=None, **options):
+    def report(self, out=None, results=None, *, full_resolution=False, **options):
         options.setdefault("maps_dir", self.folder)
-        return write_report(results or self.results, out or self.folder / "report.html", **options)
+        with nullcontext() if full_resolution else few_pixels():
+            return write_report(results or self.results, out or self.folder / "report.html", **options)
 
     def pages(self, folder, years=None, prevalence=None, model=None, overview=False, **columns):
         """Write pages for new simulated scans, one per value of `columns`. Also return the predictions."""

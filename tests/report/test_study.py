@@ -186,7 +186,7 @@ def test_a_rerun_is_identical_and_clears_only_its_own_stale_figures(volumes, tmp
         (earlier / "pooled_roc.png").touch()
     (figures / "mine.png").touch()
     assert (
-        volumes.report(tmp_path / "report.html", formats=["pdf"]).read_bytes()
+        volumes.report(tmp_path / "report.html", formats=["pdf"], full_resolution=True).read_bytes()
         == (volumes.folder / "report.html").read_bytes()
     )
     assert not (figures / "pooled_roc.png").exists()

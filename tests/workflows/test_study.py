@@ -16,6 +16,8 @@ from nipype_orgp.workflows import init_study_wf
 from nipype_orgp.workflows.run import run_study
 from tests.cli.support import contents, succeed
 
+pytestmark = pytest.mark.usefixtures("coarse_figures")
+
 OPTIONS = {"features": ["available"], "covariates": ["age"], "clinical": "mmse_12m", "folds": 2}
 FLAGS = ["--features=available", "--covariates=age", "--clinical=mmse_12m", "--folds=2", "--nprocs=1"]
 
