@@ -58,6 +58,7 @@ def target(command, folder):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_a_disk_that_fills_up(command, commands, previous):
     before = contents(previous)
     _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)

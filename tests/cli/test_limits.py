@@ -54,6 +54,7 @@ def cap():
     ],
     ids=["table", "subjects", "features", "stats file", "model", "classes"],
 )
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_cap(command, make, limit, tmp_path):
     more = make(tmp_path / "input") or []
     done = subprocess.run(

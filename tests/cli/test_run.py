@@ -99,6 +99,7 @@ def test_a_failed_rerun_keeps_the_previous_results(first):
     assert contents(first.out) == before
 
 
+@pytest.mark.slow
 def test_a_run_killed_again_and_again_resumes_to_the_same_files(first, tmp_path):
     given = arguments(first.folder, "resumed", "resumed work")
     for step, number in (

@@ -24,6 +24,7 @@ def assert_valid(folder):
 
 
 @pytest.mark.skipif(not VALIDATOR, reason="no BIDS validator: pip install bids-validator-deno")
+@pytest.mark.slow
 def test_the_output_of_each_level_is_a_valid_derivative(lab, model_file):
     features, sheet = simulate_people(24, seed=1)
     sheet.index = pd.Index([f"sub-{number:02}" for number in range(24)], name="participant_id")

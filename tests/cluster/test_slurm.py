@@ -337,6 +337,7 @@ def plain(*names):
 @pytest.mark.parametrize(
     "said", ["QOSMaxSubmitJobPerUserLimit", "Unable to contact slurm controller (connect failure)"]
 )
+@pytest.mark.slow
 def test_a_full_queue_or_an_outage_is_waited_out_and_squeue_is_not_called_for_each_job(said, mock, waits):
     mock(
         sbatch=f'if ((n >= 2 && n <= 11)); then echo "sbatch: error: {said}" >&2; exit 1; fi; {RUN}; echo $n'

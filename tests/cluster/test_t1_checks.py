@@ -148,6 +148,7 @@ def test_a_reused_reconstruction_of_a_cut_brain_gets_no_score(lab, model_file):
 
 
 @pytest.mark.parametrize(("lost_mm", "stripped"), [(0, False), (0, True), (12, False), (12, True)])
+@pytest.mark.slow
 def test_a_real_head_is_whole_until_its_top_is_padding(real_data, tmp_path, lost_mm, stripped):
     t1, labels = (
         nibabel.as_closest_canonical(nibabel.load(real_data / "t1/freesurfer/sub-0001/mri" / name))

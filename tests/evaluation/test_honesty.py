@@ -91,6 +91,7 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
 
 
 @pytest.mark.parametrize(("n", "studies"), [(160, 25), (564, 12)])
+@pytest.mark.slow
 def test_intervals_cover_the_performance_on_new_people(n, studies):
     """Too few studies to judge each figure, as benchmarks/validation/coverage.py does: this pools them."""
     table = coverage(Population(10_000, baselines=False), n, studies)
@@ -100,6 +101,7 @@ def test_intervals_cover_the_performance_on_new_people(n, studies):
 
 
 @pytest.mark.parametrize("fewest_draws", [4, 2], ids=["own folds", "shared folds"])
+@pytest.mark.slow
 def test_null_p_values_are_uniform(monkeypatch, fewest_draws):
     monkeypatch.setattr(permutation, "_FEWEST_DRAWS", fewest_draws)
     design, scheme = Design.of(cohort_of(*people(), covariates=["age", "sex"])), Scheme(2)

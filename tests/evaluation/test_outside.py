@@ -11,6 +11,7 @@ from nipype_orgp.evaluation import evaluate
 from nipype_orgp.options import Evaluation, Study
 
 
+@pytest.mark.slow
 def test_a_flat_prior_gives_the_probit_fit_of_clm():
     probe = ["Rscript", "-e", 'packageVersion("ordinal")']
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
@@ -40,6 +41,7 @@ def test_oasis_dementia_staging(real_data, head_size, auc, rho):
 
 
 @pytest.mark.parametrize(("head_size", "n"), [("icv", 1022), ("brain", 1027)])
+@pytest.mark.slow
 def test_abide_age_bands(real_data, head_size, n):
     metrics = real_metrics(real_data / "abide1", "*_table*.tsv", head_size, split="2")
     assert metrics["n"] == n

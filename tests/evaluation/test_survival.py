@@ -96,6 +96,7 @@ cat(sprintf("%.10f", c(concordance(y ~ d$x, reverse = TRUE)$concordance, coef(co
 
 
 @pytest.mark.parametrize("visits", [6, 0.01])
+@pytest.mark.slow
 def test_against_r(visits):
     if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(survival)"]).returncode:
         pytest.skip("needs R with the survival package")

@@ -44,6 +44,7 @@ def one_person(**columns):
 
 
 @pytest.mark.parametrize(("covariates", "years"), [([], 2), ([], 8), (["age"], 2)])
+@pytest.mark.slow
 def test_5_percent_of_stable_peoples_intervals_exclude_0(covariates, years):
     scores, regions = [], []
     for seed in range(12):

@@ -39,6 +39,7 @@ def as_source(path):
 
 
 @pytest.mark.parametrize("read", [as_sheet, as_source])
+@pytest.mark.slow
 def test_memory_follows_the_columns_used(tmp_path, read):
     expected = read(write(tmp_path / "narrow.csv", 0))
     wide = write(tmp_path / "wide.csv", 600)
