@@ -25,12 +25,21 @@ RUN = "orgp run subjects --participants sheet.csv --covariates age,sex -o out"
 MAPS = "orgp maps model.json -o out"
 #: The most that each command may take, as a multiple of the imports.
 TARGETS = {RUN: 2.0, MAPS: 1.3}
-#: `orgp run` with nothing drawn: its libraries, loaded as quickly as they can be, and the evaluation.
-FLOOR = (
-    f"import gc; gc.disable(); {IMPORTS}; from nipype_orgp.cli import main; "
-    f"main({RUN.replace('orgp run', 'evaluate').split()})"
-)
-NAMES = {IMPORTS: "the imports", FLOOR: "the imports and `orgp evaluate`, with nothing drawn"}
+EVALUATE = RUN.replace("orgp run", "orgp evaluate")
+
+
+def in_one_process(*commands: str) -> str:
+    """Return code that loads the libraries as quickly as they can be loaded, and then runs the commands."""
+    calls = [f"main({command.split()[1:]}, standalone_mode=False)" for command in commands]
+    return "; ".join(["import gc; gc.disable()", IMPORTS, "from nipype_orgp.cli import main", *calls])
+
+
+#: What `orgp run` would take if it left out its report and its workflow, or its figures too.
+FLOORS = {
+    in_one_process(EVALUATE): "the imports and `orgp evaluate`",
+    in_one_process(EVALUATE, MAPS + "/maps"): "the imports, `orgp evaluate` and `orgp maps`",
+}
+NAMES = {IMPORTS: "the imports", **FLOORS}
 FIGURES = (
     "orgp maps model.json --subcortex 3d -o out",
     "orgp maps model.json --surface pial -o out",
@@ -60,7 +69,7 @@ def main() -> None:
     parser.add_argument("--figures", action="store_true", help="also time the options of `orgp maps`")
     given = parser.parse_args()
     seconds: dict[str, list[float]] = {
-        job: [] for job in (IMPORTS, FLOOR, *TARGETS, *(FIGURES if given.figures else ()))
+        job: [] for job in (IMPORTS, *FLOORS, *TARGETS, *(FIGURES if given.figures else ()))
     }
     # As pip does when it installs a package. Without it, every start would include compiling the source.
     compileall.compile_dir(Path(find_spec("nipype_orgp").origin).parent, quiet=1)

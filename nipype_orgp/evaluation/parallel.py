@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 
 #: Each worker imports the numerical libraries anew. Less work than this is done sooner without any.
 WORTH_WORKERS_SECONDS = 4.0
+#: This much of the first task's time may have gone on loading a library, which the later ones need not do.
+_LOADING_SECONDS = 0.5
 
 
 @one_thread()
@@ -31,6 +33,8 @@ def _results(work: Callable[[Task], Result], tasks: Sequence[Task], nprocs: int 
         result = work(task)
         seconds, left = process_time() - start, tasks[done:]
         yield result
+        if done == 1:
+            seconds = max(seconds - _LOADING_SECONDS, 0)
         if seconds * len(left) >= WORTH_WORKERS_SECONDS:
             from joblib import cpu_count  # only long work pays for this import
 

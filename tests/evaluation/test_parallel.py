@@ -12,6 +12,16 @@ def test_short_work_starts_no_workers():
     assert parallel.run_tasks(lambda _: os.getpid(), range(4), "", 2) == [os.getpid()] * 4
 
 
+@pytest.mark.parametrize(
+    ("first", "later", "processes"), [(0.6, 0.2, {0}), (0.6, 0.6, {0, 1}), (9, 0, {0, 1})]
+)
+def test_a_first_task_that_loads_a_library_starts_no_workers(first, later, processes, monkeypatch):
+    clock = iter([0, first, *[0, later] * 9])
+    monkeypatch.setattr(parallel, "process_time", lambda: next(clock))
+    monkeypatch.setattr(parallel, "_in_workers", lambda work, tasks, workers: [1] * len(tasks))
+    assert set(parallel.run_tasks(lambda _: 0, range(10), "", 2)) == processes
+
+
 def test_a_process_forked_after_parallel_work_can_work_in_parallel_too(monkeypatch):
     monkeypatch.setattr(parallel, "WORTH_WORKERS_SECONDS", 0)
 
