@@ -2,7 +2,7 @@
 
     python benchmarks/t1_to_page.py [--default-mode] [--t1 IMAGE --labels ASEG]
 
-The ratios come from SAMSEG's coarse mode, where our fixed costs weigh most: four runs, about 10 minutes.
+The ratios come from SAMSEG's coarse mode, where our fixed costs weigh most: four runs, 10 to 15 minutes.
 `--default-mode` adds two runs of the other mode, for its time and its agreement with the coarse one. Each
 mode is also run with a second thread, to see what that saves and how far it moves the volumes. The image is
 by default $ORGP_DATA's, with FreeSurfer 6's labels for it. Each time is a whole command's wall time.
@@ -10,6 +10,7 @@ by default $ORGP_DATA's, with FreeSurfer 6's labels for it. Each time is a whole
 
 import argparse
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -77,6 +78,7 @@ def main() -> None:
     parser.add_argument("--model", default="oasis1")
     parser.add_argument("--default-mode", action="store_true")
     args = parser.parse_args()
+    logging.disable(logging.WARNING)  # the reader would list the features that SAMSEG does not measure
     if not shutil.which(COMMAND):
         sys.exit(f'{COMMAND} is not on the PATH: eval "$(.ci/imaging)"')
 
