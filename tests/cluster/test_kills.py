@@ -55,6 +55,7 @@ def is_alive(pid):
         ("done", "Linear", signal.SIGKILL),
     ],
 )
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_outputs(lab, uninterrupted, stage, plugin, signal_number):
     arguments = ["--work-dir", "work", "--nprocs", 1]
     with lab.running(*arguments, "--plugin", plugin, pause=f"sub-02:{stage}") as process:

@@ -22,6 +22,8 @@ from tests.cli.support import read, shrink_hippocampus
 from tests.cluster.lab import orgp, wait_until
 from tests.workflows import toys
 
+pytestmark = pytest.mark.slow
+
 STATE = os.environ.get("ORGP_TEST_SLURM")
 needs_slurm = pytest.mark.skipif(
     not (STATE and Path(STATE, "slurm.conf").exists()), reason='no test Slurm: eval "$(.ci/slurm start)"'
@@ -65,7 +67,6 @@ def on_slurm(wf, work="work", **arguments):
     return run_workflow(wf, plugin="SLURM", work_dir=work, plugin_args={"queue_interval": 0.3, **arguments})
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_file):
     for label in ("01", "02", "03"):
@@ -88,7 +89,6 @@ def test_each_reconstruction_is_one_job_with_its_memory_and_threads(lab, model_f
     assert len(jobs_of(lab)) == len(lab.calls()) == 4
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, table_tools, simulated):
     study = [simulated / "subjects", "--participants", simulated / "participants.tsv", "--folds", 2]
@@ -100,7 +100,6 @@ def test_a_study_takes_a_job_for_each_step_and_none_for_a_stats_file(lab, table_
     assert sorted(job["Name"].partition(".")[0] for job in jobs_of(lab)) == steps
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_an_unchanged_node_is_no_job_and_a_refusal_comes_back_as_itself(lab):
     for _ in range(2):
@@ -111,7 +110,6 @@ def test_an_unchanged_node_is_no_job_and_a_refusal_comes_back_as_itself(lab):
         on_slurm(toys.graph("refuse", text="not\n  so"))
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_nipypes_own_slurm_plugin_submits_no_job_for_a_cached_node(lab, simulated, monkeypatch):
     monkeypatch.setenv("LOGNAME", "tester")
@@ -145,7 +143,6 @@ def test_nipypes_own_slurm_plugin_submits_no_job_for_a_cached_node(lab, simulate
     assert new_scores[0] != scores[0] and new_scores[1] == scores[1]
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_samseg_takes_a_job_for_each_scan_and_more_memory_after_a_kill(lab, monkeypatch):
     monkeypatch.setenv("STANDIN_KILLED", "1")
@@ -156,7 +153,6 @@ def test_samseg_takes_a_job_for_each_scan_and_more_memory_after_a_kill(lab, monk
     assert asked == [("cpu=1,mem=7G", "120"), ("cpu=1,mem=14G", "120")]
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_a_finished_subject_in_a_graph_is_no_job(lab):
     images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
@@ -167,7 +163,6 @@ def test_a_finished_subject_in_a_graph_is_no_job(lab):
     assert [job["Name"].partition(".")[0] for job in jobs_of(lab)] == ["recon_b"]
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_a_job_that_slurm_ends_is_listed_and_the_graph_goes_on(lab, monkeypatch):
     images = {name: lab.image(f"{name}.nii.gz", name) for name in "ab"}
@@ -180,7 +175,6 @@ def test_a_job_that_slurm_ends_is_listed_and_the_graph_goes_on(lab, monkeypatch)
     assert all(words in lost.reason for words in ("#@# MotionCor", "Slurm ended its job", "CANCELLED"))
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_jobs_outlive_a_killed_run_and_the_next_run_waits_for_them(lab):
     lab.scan("01")
@@ -195,7 +189,6 @@ def test_jobs_outlive_a_killed_run_and_the_next_run_waits_for_them(lab):
     assert len(lab.table("sub-01", "features")) == 1
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_ctrl_c_cancels_waiting_jobs_and_lets_running_ones_finish(lab):
     for label in ("01", "02"):
@@ -211,7 +204,6 @@ def test_ctrl_c_cancels_waiting_jobs_and_lets_running_ones_finish(lab):
     assert len(list(lab.built.glob("sub-*"))) == 1
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_any_nodes_resources_reach_sbatch_and_a_mapnodes_items_are_jobs(lab):
     mapped = MapNode(Function(function=allocation), iterfield="item", name="mapped", mem_gb=0.5, n_procs=2)
@@ -225,7 +217,6 @@ def test_any_nodes_resources_reach_sbatch_and_a_mapnodes_items_are_jobs(lab):
     assert [nodes[name].get_output("out")["MEM_PER_NODE"] for name in ("own", "plain")] == ["700", "2048"]
 
 
-@pytest.mark.slow
 @needs_slurm
 @pytest.mark.parametrize("local", [False, True])
 def test_a_node_that_fails_fails_the_run(lab, local):
@@ -235,7 +226,6 @@ def test_a_node_that_fails_fails_the_run(lab, local):
         on_slurm(graph(node))
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_a_job_that_never_ran_does_not_pass_off_the_last_result(lab):
     node = Node(Function(function=allocation), name="node", base_dir="work/theirs")
@@ -246,7 +236,6 @@ def test_a_job_that_never_ran_does_not_pass_off_the_last_result(lab):
         on_slurm(graph(node), template="#!/bin/sh\nexit 0")
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_slurms_refusal_is_shown(lab):
     with pytest.raises(InputError, match=r"(?s)Slurm refused a job.*nvalid partition.*--sbatch-args"):
@@ -258,7 +247,6 @@ def test_a_machine_without_slurm_says_so(lab, no_freesurfer):
         graph(Node(Function(function=allocation), name="node")).run(SlurmPlugin())
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_a_time_is_asked_for_within_the_partitions_limit_unless_the_user_gives_one(lab):
     short = f"PartitionName=short{os.getpid()}"
@@ -290,7 +278,6 @@ def hog():
     return os.environ["SLURM_MEM_PER_NODE"], len(held)
 
 
-@pytest.mark.slow
 @needs_slurm
 def test_a_job_that_slurm_kills_for_memory_is_told_apart_and_tried_with_more(lab):
     node = Node(Function(function=hog), name="hog", mem_gb=0.375)
@@ -337,7 +324,6 @@ def plain(*names):
 @pytest.mark.parametrize(
     "said", ["QOSMaxSubmitJobPerUserLimit", "Unable to contact slurm controller (connect failure)"]
 )
-@pytest.mark.slow
 def test_a_full_queue_or_an_outage_is_waited_out_and_squeue_is_not_called_for_each_job(said, mock, waits):
     mock(
         sbatch=f'if ((n >= 2 && n <= 11)); then echo "sbatch: error: {said}" >&2; exit 1; fi; {RUN}; echo $n'
