@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from fontTools.ttLib import TTFont
-from hypothesis import given, settings, strategies as st
+from hypothesis import Phase, given, settings, strategies as st
 from PIL import Image
 
 from nipype_orgp import InputError, plot_weights
@@ -32,7 +32,7 @@ def tested(model_file):
     return replace(plain, table=plain.table.assign(**tests))
 
 
-@settings(max_examples=12, phases=["generate"])
+@settings(max_examples=12, phases=[Phase.generate])
 @given(
     width=st.integers(85, 180),
     views=st.lists(st.sampled_from(VIEWS), min_size=1, unique=True),

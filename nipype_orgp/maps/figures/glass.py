@@ -52,7 +52,7 @@ def draw_glass_brain(
             if placement.deep:
                 shown.append("subcortical volumes")
             canvas.text(MARGIN, top + HEADER / 2, f"{TITLES[kind]}: {' and '.join(shown).lower()}", size=8)
-            _draw_row(canvas, reorder_img(image, resample="nearest"), scale, top + HEADER)
+            _draw_row(canvas, reorder_img(image, resample="nearest", copy_header=True), scale, top + HEADER)
             top += row
         ColourBar(scale, UNITS[kind]).draw(canvas, WIDTH / 2, top + 0.05)
         top += SCALE_HEIGHT
