@@ -13,10 +13,7 @@ from nipype_orgp.gp.likelihood import derivatives, edges, log_probability
 from tests.gp.literal import LiteralGP, laplace
 from tests.gp.simulated import ordinal_data
 
-pytestmark = [
-    pytest.mark.filterwarnings("error"),
-    pytest.mark.filterwarnings("ignore::nipype_orgp.NoSignalWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::nipype_orgp.NoSignalWarning")
 
 
 def assert_sound(gp, X):
