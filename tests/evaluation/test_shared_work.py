@@ -32,8 +32,7 @@ def study(n, d, gap):
 
 @pytest.mark.parametrize(("n", "d", "gap"), [(120, 8, 0.7), (120, 20, 12), (48, 90, 2), (48, 90, 15)])
 @pytest.mark.parametrize("change", ["label", "features"])
-def test_a_held_out_person_leaves_every_model_of_their_fold_the_same(n, d, gap, change, monkeypatch):
-    monkeypatch.setattr("nipype_orgp.evaluation.fitting.REFITS", 3)
+def test_a_held_out_person_leaves_every_model_of_their_fold_the_same(n, d, gap, change):
     cohort = study(n, d, gap)
     folds = plan_cross_validation("", cohort, Evaluation(folds=4)).folds
     fold = folds[-1]
